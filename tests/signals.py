@@ -2,7 +2,7 @@
 
 import soundfile
 
-from voice_disorder.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
 
 MAKERS = {"sentence": synthetic_sentence, "vowel": synthetic_vowel}
 

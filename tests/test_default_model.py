@@ -1,14 +1,13 @@
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 from transformers import pipeline
 
 from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, load_corpus
-from voice_disorder.scoring import DEFAULT_MODEL
-from voice_disorder.training.recipe_files import load_recipe
+from voice_disorder.screening.loading import DEFAULT_MODEL
+from voice_disorder.training.recipe import load_recipe
 
 
 def test_it_is_small_and_holds_no_code_or_path():
@@ -33,11 +32,6 @@ def test_it_is_what_the_default_recipe_describes():
     assert (config.gate, config.training["corpora"]) == (recipe.gate, ["pvqd", "svd", "voiced"])
     extractor = VoiceDisorderFeatureExtractor.from_pretrained(DEFAULT_MODEL)
     assert extractor.vowel_window_s == recipe.vowel_window_s
-
-
-def test_its_card_is_the_one_in_hub_cards():
-    card = Path(__file__).parents[1] / "hub_cards" / "default-model.md"
-    assert card.read_bytes() == (DEFAULT_MODEL / "README.md").read_bytes()
 
 
 @pytest.mark.real_data

@@ -8,7 +8,7 @@ import pandas as pd
 from loopback_hub import running_hub
 from signals import MAKERS, write_voice
 
-from voice_disorder.cli import main
+from voice_disorder.cli.parser import main
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 
@@ -30,7 +30,7 @@ def write_clinic(folder):
 def test_the_tutorial_runs(tiny_model, tmp_path, monkeypatch):
     write_clinic(tmp_path)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("voice_disorder.scoring.DEFAULT_MODEL", tiny_model)
+    monkeypatch.setattr("voice_disorder.screening.loading.DEFAULT_MODEL", tiny_model)
     names = {}
     with running_hub(tmp_path / "hf-home") as hub:
         for language, code in re.findall(r"```(sh|python)\n(.*?)```", TUTORIAL, re.DOTALL):

@@ -14,10 +14,9 @@ from voice_disorder.corpora import find_duplicates, session_table, speaker_group
 from voice_disorder.evaluation import in_scope, summary_lines
 from voice_disorder.evaluation.robustness import measure_robustness
 from voice_disorder.evaluation.run import evaluate_model
-from voice_disorder.training.comparison import difference, read_predictions
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.run import run_recipe
-from voice_disorder.training.table_files import load_table
+from voice_disorder.training.tables import difference, load_table, read_predictions
 
 HARDEST_CHANGES = ("room noise at 25 dB SNR", "8 kHz telephone band")
 LABELS = ["healthy", "pathological"]

@@ -19,10 +19,10 @@ from sklearn.linear_model import LogisticRegression
 from tqdm import tqdm
 
 from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor, load_corpus
+from voice_disorder.audio.frames import analyse
+from voice_disorder.audio.loading import SAMPLING_RATE, load_recording
+from voice_disorder.audio.recognition import speech_measures
 from voice_disorder.enrich.channel import PERTURBATIONS
-from voice_disorder.model.audio import SAMPLING_RATE, load_recording
-from voice_disorder.model.frames import analyse
-from voice_disorder.model.recognition import speech_measures
 
 EXTRACTOR = VoiceDisorderFeatureExtractor()
 CLEAN = "as recorded"

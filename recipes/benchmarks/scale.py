@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from voice_disorder.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
 
 MAKERS = {"sentence": synthetic_sentence, "vowel": synthetic_vowel}
 # A child inherits its parent's peak, so the command is started by a small process of its own.

@@ -16,8 +16,8 @@ import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
 from voice_disorder import load_corpus
-from voice_disorder.model.audio import SAMPLING_RATE, load_recording
-from voice_disorder.scoring import load_pipeline
+from voice_disorder.audio.loading import SAMPLING_RATE, load_recording
+from voice_disorder.screening.loading import load_pipeline
 
 STOCK_MODEL = "facebook/wav2vec2-base-960h"
 PAPER_CLIP_S = 10

@@ -12,9 +12,7 @@ from pathlib import Path
 import yaml
 
 from voice_disorder.hub.cards import model_card
-from voice_disorder.scoring import DEFAULT_MODEL, load_pipeline
-
-CARD = Path(__file__).parents[2] / "hub_cards" / "default-model.md"
+from voice_disorder.screening.loading import DEFAULT_MODEL, load_pipeline
 
 
 def main():
@@ -25,7 +23,6 @@ def main():
     recipe = yaml.safe_load((run / "recipe.yaml").read_text())
     screen.model.card = model_card(screen.model.config, metrics, recipe)
     screen.save_pretrained(DEFAULT_MODEL, with_code=False)
-    CARD.write_text(screen.model.card, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from voice_disorder.audio.errors import RecordingError as RecordingError
     from voice_disorder.corpora import load_corpus as load_corpus
     from voice_disorder.enrich import augment as augment
     from voice_disorder.enrich import synthesize as synthesize
     from voice_disorder.model.configuration import VoiceDisorderConfig as VoiceDisorderConfig
-    from voice_disorder.model.errors import RecordingError as RecordingError
     from voice_disorder.model.feature_extraction import (
         VoiceDisorderFeatureExtractor as VoiceDisorderFeatureExtractor,
     )
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
-    "RecordingError": "model.errors",
+    "RecordingError": "audio.errors",
     "VoiceDisorderConfig": "model.configuration",
     "VoiceDisorderFeatureExtractor": "model.feature_extraction",
     "VoiceDisorderModel": "model.modeling",
@@ -52,4 +52,4 @@ def _started_as_command() -> bool:
 
 # Registering imports PyTorch, which takes seconds that `voice-disorder --help` should not.
 if not _started_as_command():
-    import_module(f"{__name__}.scoring").register()
+    import_module(f"{__name__}.screening.loading").register()

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import soundfile
 
-from voice_disorder.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
-from voice_disorder.prediction import predict_session
-from voice_disorder.scoring import hide_loading_bars
+from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
+from voice_disorder.cli.predict import predict_session
+from voice_disorder.screening.loading import hide_loading_bars
 
 HOARSENESS = {"clear": 0.0, "hoarse": 0.8}
 

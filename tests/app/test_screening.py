@@ -9,9 +9,9 @@ import pytest
 from tiny import save_tiny_model
 
 from voice_disorder import app
-from voice_disorder.app import screening as screening_module
-from voice_disorder.app.screening import Screening
-from voice_disorder.examples import SAMPLING_RATE, synthetic_vowel
+from voice_disorder.app import page as screening_module
+from voice_disorder.app.page import Screening
+from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_vowel
 
 
 @pytest.fixture(scope="module")

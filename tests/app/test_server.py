@@ -12,12 +12,12 @@ import pytest
 import soundfile
 from signals import write_voice
 
-from voice_disorder.app.screening import MAX_UPLOAD_MB
-from voice_disorder.app.wording import CAVEAT, format_score
-from voice_disorder.enrich.prompts import SENTENCE_PROMPTS
-from voice_disorder.scoring import load_pipeline
+from voice_disorder.app.page import MAX_UPLOAD_MB
+from voice_disorder.audio.prompts import SENTENCE_PROMPTS
+from voice_disorder.screening.loading import load_pipeline
+from voice_disorder.screening.wording import CAVEAT, format_score
 
-server = pytest.importorskip("voice_disorder.app.server")
+server = pytest.importorskip("voice_disorder.app.page")
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
 MICROPHONE_HZ = 140

@@ -4,7 +4,8 @@ import tempfile
 
 import pytest
 
-from voice_disorder.corpora import building, load_corpus, read_for_scoring
+from voice_disorder.corpora import dataset as building
+from voice_disorder.corpora import load_corpus, read_for_scoring
 
 MEMBERS = {
     "top/metadata.csv": "file,speaker\naudio\\a.wav,p\naudio/b.wav,q",

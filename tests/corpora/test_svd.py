@@ -1,7 +1,7 @@
 import pytest
 
+from voice_disorder.audio.loading import load_recording
 from voice_disorder.corpora import load_corpus, read_corpus, read_for_scoring, session_table
-from voice_disorder.model.audio import load_recording
 
 HEADER = (
     "AufnahmeID,AufnahmeTyp,AufnahmeDatum,Diagnose,SprecherID,Geburtsdatum,Geschlecht,Pathologien"

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from datasets import DatasetDict, concatenate_datasets
 
+from voice_disorder.audio.errors import RecordingError
+from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
 from voice_disorder.enrich import AugmentationSettings, augment, augmentation
-from voice_disorder.examples import synthetic_sentence, synthetic_vowel
-from voice_disorder.model.errors import RecordingError
 
 METHODS = ["paper", "channel"]
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from voice_disorder.enrich import SynthesisSettings
 from voice_disorder.enrich.casting import Donors, Voice, group_voices, quotas, takes
-from voice_disorder.enrich.store import digest
+from voice_disorder.storage import digest
 
 
 def voice(number, label="ill", corpus="svd", sex="female", fold=0, recording_type="vowel"):

@@ -6,9 +6,9 @@ import pytest
 from numpy.random import default_rng
 from scipy.signal import correlate, welch
 
+from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.loading import load_recording, resample
 from voice_disorder.enrich import channel
-from voice_disorder.examples import synthetic_sentence, synthetic_vowel
-from voice_disorder.model.audio import load_recording, resample
 
 RATE = 16_000
 SENTENCE = synthetic_sentence()

@@ -1,7 +1,7 @@
 import pytest
 
 from voice_disorder.enrich import SynthesisSettings
-from voice_disorder.enrich.prompts import prompt_for
+from voice_disorder.enrich.synthesizers.xtts import prompt_for
 
 
 @pytest.mark.parametrize(

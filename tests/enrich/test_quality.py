@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from voice_disorder.enrich.prompts import SENTENCE_PROMPTS, VOWEL_PROMPT
-from voice_disorder.enrich.quality import check_output
-from voice_disorder.enrich.synthesizers import UnusableOutputError
-from voice_disorder.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.prompts import SENTENCE_PROMPTS
+from voice_disorder.enrich.synthesizers.base import UnusableOutputError
+from voice_disorder.enrich.synthesizers.xtts import VOWEL_PROMPT, check_output
 
 TEXTS = {"sentence": SENTENCE_PROMPTS["de"], "vowel": VOWEL_PROMPT}
 SENTENCE, VOWEL = synthetic_sentence(), synthetic_vowel()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from voice_disorder.enrich.source_filter import swap_vocal_tract
-from voice_disorder.examples import synthetic_sentence
+from voice_disorder.audio.examples import synthetic_sentence
+from voice_disorder.enrich.synthesizers.source_filter import swap_vocal_tract
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 
 parselmouth = pytest.importorskip("parselmouth")

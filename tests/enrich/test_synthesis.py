@@ -4,8 +4,8 @@ import pytest
 from datasets import DatasetDict, concatenate_datasets, load_from_disk
 
 from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
-from voice_disorder.enrich.source_filter import SourceFilter
-from voice_disorder.enrich.synthesizers import UnusableOutputError
+from voice_disorder.enrich.synthesizers.base import UnusableOutputError
+from voice_disorder.enrich.synthesizers.source_filter import SourceFilter
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,9 @@ from datasets import concatenate_datasets
 from numpy.random import default_rng
 from tokenizers import Tokenizer, models
 
-from voice_disorder.enrich import SynthesisSettings, licences_of, synthesize, xtts
-from voice_disorder.examples import synthetic_vowel
+from voice_disorder.audio.examples import synthetic_vowel
+from voice_disorder.enrich import SynthesisSettings, licences_of, synthesize
+from voice_disorder.enrich.synthesizers import xtts
 
 needs_the_extra = pytest.mark.skipif(not find_spec("TTS"), reason="the xtts extra is not installed")
 

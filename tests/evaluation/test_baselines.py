@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from voice_disorder.evaluation.baselines import baseline_draws
-from voice_disorder.evaluation.bootstrap import speaker_weights
+from voice_disorder.evaluation.metrics.baselines import baseline_draws
+from voice_disorder.evaluation.metrics.bootstrap import speaker_weights
 from voice_disorder.evaluation.outcomes import Task
 
 DETECTION = Task("status", ["healthy", "pathological"])

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from sklearn import metrics
 
-from voice_disorder.evaluation.bootstrap import estimate, metric_draws, speaker_weights
 from voice_disorder.evaluation.metric import point_metrics
+from voice_disorder.evaluation.metrics.bootstrap import estimate, metric_draws, speaker_weights
 from voice_disorder.evaluation.outcomes import Outcomes, Task, gated_outcomes
 
 TASKS = [Task("status", ["healthy", "pathological"]), Task("diagnosis", ["a", "b", "c"])]

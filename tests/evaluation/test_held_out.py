@@ -4,7 +4,7 @@ import pytest
 
 from voice_disorder import VoiceDisorderConfig
 from voice_disorder.evaluation.held_out import plan_scoring
-from voice_disorder.files import write_table
+from voice_disorder.storage import write_table
 
 CONFIG = VoiceDisorderConfig(training={"corpora": ["clinic"]})
 

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from voice_disorder.evaluation.bootstrap import speaker_weights
 from voice_disorder.evaluation.matching import matched_auc_draws
+from voice_disorder.evaluation.metrics.bootstrap import speaker_weights
 from voice_disorder.evaluation.outcomes import Task, gated_outcomes
 
 TASK = Task("status", ["healthy", "pathological"])

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 from voice_disorder.evaluation import paired_difference, summary_lines, write_evaluation
 from voice_disorder.evaluation.blocks import measure
 from voice_disorder.evaluation.outcomes import Task
-from voice_disorder.evaluation.verdicts import model_verdict
+from voice_disorder.evaluation.report.verdicts import model_verdict
 
 LABELS = ["healthy", "pathological"]
 MARKUP = "<b>$x_1$</b> & 声"

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
+from voice_disorder.audio.sessions import Session
 from voice_disorder.corpora import load_corpus, session_table
 from voice_disorder.evaluation import robustness
-from voice_disorder.evaluation.bootstrap import speaker_weights
-from voice_disorder.model.sessions import Session
-from voice_disorder.scoring import load_pipeline
+from voice_disorder.evaluation.metrics.bootstrap import speaker_weights
+from voice_disorder.screening.loading import load_pipeline
 
 
 def test_changes_by_hand():

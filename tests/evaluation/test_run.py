@@ -9,8 +9,8 @@ from tiny import save_tiny_model, tiny_model
 
 from voice_disorder.corpora import load_corpus, session_table
 from voice_disorder.evaluation.run import evaluate_model
-from voice_disorder.files import write_table
-from voice_disorder.scoring import load_pipeline
+from voice_disorder.screening.loading import load_pipeline
+from voice_disorder.storage import write_table
 
 
 @pytest.fixture(scope="module")

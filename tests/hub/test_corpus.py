@@ -13,12 +13,12 @@ from huggingface_hub import DatasetCard
 from signals import MAKERS
 
 from voice_disorder import load_corpus
-from voice_disorder.corpora.building import STANDARD_FEATURES
+from voice_disorder.audio.loading import load_recording
+from voice_disorder.corpora.dataset import STANDARD_FEATURES
 from voice_disorder.enrich import licences_of
 from voice_disorder.hub import corpus as module
 from voice_disorder.hub.corpus import load_pushed_corpus, push_corpus
 from voice_disorder.hub.pseudonyms import bare_audio
-from voice_disorder.model.audio import load_recording
 
 SPEAKERS = 12
 

@@ -19,18 +19,15 @@ from transformers import (
 )
 
 import voice_disorder.model
-from voice_disorder import (
-    VoiceDisorderConfig,
-    VoiceDisorderFeatureExtractor,
-    VoiceDisorderPipeline,
-)
-from voice_disorder.scoring import load_pipeline
+from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, VoiceDisorderPipeline
+from voice_disorder.screening.loading import load_pipeline
 
 TASKS = {
     "detection": {},
     "classification": {"target": "diagnosis", "labels": ("nodules", "palsy", "cyst")},
 }
-CODE = {file.name for file in Path(voice_disorder.model.__file__).parent.glob("[!_]*.py")}
+PACKAGE = Path(voice_disorder.model.__file__).parents[1]
+CODE = {file.name for part in ("audio", "model") for file in (PACKAGE / part).glob("[!_]*.py")}
 SAVED = CODE | {"README.md", "config.json", "preprocessor_config.json", "model.safetensors"}
 
 

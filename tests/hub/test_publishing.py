@@ -1,7 +1,7 @@
 import pytest
 from huggingface_hub import constants
 
-from voice_disorder.scoring import load_model
+from voice_disorder.screening.loading import load_model
 
 
 @pytest.fixture(scope="module")

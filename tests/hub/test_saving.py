@@ -8,7 +8,7 @@ import pytest
 from transformers import AutoModel, pipeline
 
 from voice_disorder import VoiceDisorderModel
-from voice_disorder.scoring import load_model
+from voice_disorder.screening.loading import load_model
 
 
 @pytest.fixture
@@ -83,7 +83,7 @@ def test_a_kill_at_any_step_leaves_no_mixture_that_loads(folder, newer, tmp_path
     assert contents(left[-1]) == contents(folder)
 
 
-@pytest.mark.parametrize("name", ["audio.py", "README.md", "config.json"])
+@pytest.mark.parametrize("name", ["loading.py", "README.md", "config.json"])
 def test_a_users_files_are_not_overwritten(newer, tmp_path, name):
     (tmp_path / name).write_text("mine")
     with pytest.raises(FileExistsError, match=name):

@@ -3,7 +3,7 @@ import torch
 import transformers
 from tiny import save_tiny_backbone
 
-from voice_disorder.examples import synthetic_sentence
+from voice_disorder.audio.examples import synthetic_sentence
 from voice_disorder.model.checkpoints import build_backbone, describe_backbone, load_pretrained
 
 KINDS = ["wav2vec2", "hubert", "wavlm", "whisper"]

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 from tiny import save_tiny_backbone, tiny_model
 
 from voice_disorder import VoiceDisorderModel
-from voice_disorder.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
 from voice_disorder.model import saving
 
 WINDOWS = [torch.from_numpy(synthetic_sentence()), torch.from_numpy(synthetic_vowel())]

@@ -9,7 +9,7 @@ from transformers.pipelines.pt_utils import KeyDataset
 
 import voice_disorder
 from voice_disorder import RecordingError
-from voice_disorder.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
 
 
 def array(samples):

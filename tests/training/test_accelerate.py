@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from voice_disorder import train
-from voice_disorder.training.recipe_files import SHIPPED
+from voice_disorder.training.recipe import SHIPPED
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,7 @@ from tiny import tiny_model
 
 from voice_disorder.model.gates import decide
 from voice_disorder.training.calibration import calibrate, calibrated, min_confidence
-from voice_disorder.training.recipe_files import load_recipe
+from voice_disorder.training.recipe import load_recipe
 
 
 def sessions(seed, count=4000, same_evidence=False):

@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from voice_disorder.training.recipe_files import load_recipe, parse_overrides
+from voice_disorder.training.recipe import load_recipe, parse_overrides
 
 
 def test_a_recipe_inherits_and_overrides_win(tmp_path):

@@ -12,7 +12,7 @@ from voice_disorder import VoiceDisorderModel, augment, load_corpus, synthesize,
 from voice_disorder.model.experts import POOLINGS
 from voice_disorder.training import fitting, learners
 from voice_disorder.training.folder import RunFolder
-from voice_disorder.training.recipe_files import load_recipe
+from voice_disorder.training.recipe import load_recipe
 from voice_disorder.training.run import run_recipe
 
 FINE_TUNING = {"expert.steps": 3, "expert.learning_rate": 0.01}

@@ -6,11 +6,9 @@ import pytest
 from tiny import save_tiny_backbone
 
 from voice_disorder.training import run
-from voice_disorder.training.comparison import compare
 from voice_disorder.training.folder import RunFolder
-from voice_disorder.training.recipe import Recipe
-from voice_disorder.training.recipe_files import SHIPPED, load_recipe
-from voice_disorder.training.table_files import load_table
+from voice_disorder.training.recipe import SHIPPED, Recipe, load_recipe
+from voice_disorder.training.tables import compare, load_table
 
 FILES = sorted(path for folder in ("paper", "cpu") for path in (SHIPPED / folder).glob("*.yaml"))
 TABLES = [path for path in FILES if path.name.startswith("table")] + [SHIPPED / "candidates.yaml"]

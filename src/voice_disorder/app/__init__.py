@@ -9,6 +9,6 @@ def launch(model: str | Path | None = None, host: str = "127.0.0.1", port: int =
     if find_spec("gradio") is None:
         raise ValueError('The page needs Gradio. Install it: pip install "voice-disorder[app]"')
     # Imported late: the report and the measures live here too, and need no Gradio.
-    from .server import start
+    from voice_disorder.app.page import start
 
     start(model, host, port).block_thread()

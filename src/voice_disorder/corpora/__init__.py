@@ -1,13 +1,18 @@
 """Reading corpora into one form, and splitting them by speaker."""
 
-from .combining import combine_corpora
-from .credits import CREDITS
-from .duplicates import find_duplicates
-from .folds import assign_folds, speaker_groups
-from .loading import check_recordings, load_corpus, read_corpus, read_for_scoring
-from .options import TableOptions
-from .reading import Reading
-from .sessions import session_table, with_target
+from voice_disorder.corpora.dataset import combine_corpora
+from voice_disorder.corpora.duplicates import find_duplicates
+from voice_disorder.corpora.folds import assign_folds, speaker_groups
+from voice_disorder.corpora.loading import (
+    check_recordings,
+    load_corpus,
+    read_corpus,
+    read_for_scoring,
+)
+from voice_disorder.corpora.options import TableOptions
+from voice_disorder.corpora.public.credits import CREDITS
+from voice_disorder.corpora.reading import Reading
+from voice_disorder.corpora.sessions import session_table, with_target
 
 __all__ = [
     "CREDITS",

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
-from .options import value_hint
-from .vocabulary import FORMULA_ERRORS, UNKNOWN, key
-from .wording import folded, words
+from voice_disorder.corpora.options import value_hint
+from voice_disorder.corpora.text import folded, words
+from voice_disorder.corpora.vocabulary import FORMULA_ERRORS, UNKNOWN, key
 
 NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")

@@ -5,18 +5,35 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from .cells import is_unknown, parse_dates, parse_number, possible_dates, typed_column
-from .grouping import assign_sessions, check_empty_visits, settle_sessions
-from .layout import Layout
-from .listing import File
-from .meanings import SKIP, Meanings, unknown_labels
-from .options import FILE_PER_SPEAKER_HINT, TableOptions, column_hint, value_hint
-from .reading import Converted, Findings, Recording
-from .sheets import Sheet
-from .speakers import unify_speakers, without_visits
-from .visit_columns import check_unused_column
-from .vocabulary import BIRTH_WORDS, NAME_HEADERS, VAGUE_HEADERS, key, type_in_name
-from .wording import folded, listed, words
+from voice_disorder.corpora.cells import (
+    is_unknown,
+    parse_dates,
+    parse_number,
+    possible_dates,
+    typed_column,
+)
+from voice_disorder.corpora.grouping import assign_sessions, check_empty_visits, settle_sessions
+from voice_disorder.corpora.layout import Layout
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.meanings import SKIP, Meanings, unknown_labels
+from voice_disorder.corpora.options import (
+    FILE_PER_SPEAKER_HINT,
+    TableOptions,
+    column_hint,
+    value_hint,
+)
+from voice_disorder.corpora.reading import Converted, Findings, Recording
+from voice_disorder.corpora.sheets import Sheet
+from voice_disorder.corpora.speakers import unify_speakers, without_visits
+from voice_disorder.corpora.text import folded, listed, words
+from voice_disorder.corpora.visit_columns import check_unused_column
+from voice_disorder.corpora.vocabulary import (
+    BIRTH_WORDS,
+    NAME_HEADERS,
+    VAGUE_HEADERS,
+    key,
+    type_in_name,
+)
 
 T = TypeVar("T")
 MAX_AGE = 120

@@ -18,10 +18,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 from tqdm.auto import tqdm
 
-from ..cache import cache_folder
-from ..files import replacing
-from ..model.audio import load_recording
-from ..model.errors import RecordingError
+from voice_disorder.audio.errors import RecordingError
+from voice_disorder.audio.loading import load_recording
+from voice_disorder.storage import cache_folder, replacing
 
 RATE = 8_000  # what every corpus has
 FRAME = 256

@@ -4,17 +4,24 @@ import posixpath
 import re
 from collections import Counter, defaultdict
 
-from .grouping import assign_sessions
-from .listing import File
-from .meanings import Meanings, unknown_labels
-from .options import FILE_PER_SPEAKER_HINT, TABLE_HINT, column_hint
-from .passed_over import UNKNOWN_FORMAT, in_unknown_format, note_passed_over
-from .reading import ELECTROGLOTTOGRAMS, Findings, Recording
-from .source import Source
-from .speakers import unify_speakers, without_visits
-from .visits import split_visit, visit_in_name, without_visit
-from .vocabulary import RECORDING_TYPES, SEXES, STATUSES, is_disorder, key, type_in_name
-from .wording import listed, spelling_key, words
+from voice_disorder.corpora.grouping import assign_sessions
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.meanings import Meanings, unknown_labels
+from voice_disorder.corpora.options import FILE_PER_SPEAKER_HINT, TABLE_HINT, column_hint
+from voice_disorder.corpora.passed_over import UNKNOWN_FORMAT, in_unknown_format, note_passed_over
+from voice_disorder.corpora.reading import ELECTROGLOTTOGRAMS, Findings, Recording
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.speakers import unify_speakers, without_visits
+from voice_disorder.corpora.text import listed, spelling_key, words
+from voice_disorder.corpora.visits import split_visit, visit_in_name, without_visit
+from voice_disorder.corpora.vocabulary import (
+    RECORDING_TYPES,
+    SEXES,
+    STATUSES,
+    is_disorder,
+    key,
+    type_in_name,
+)
 
 MAX_FILES_PER_SESSION = 30
 PLAIN_FOLDERS = {"audio", "wav", "wavs", "recordings", "data", "train", "test", "dev", "validation"}

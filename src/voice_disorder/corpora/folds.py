@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from .wording import counted, listed, lookalike_key, natural_order
+from voice_disorder.corpora.text import counted, listed, lookalike_key, natural_order
 
 
 def speaker_groups(sessions: pd.DataFrame, together: Iterable[tuple[str, str]] = ()) -> pd.Series:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
-from .listing import File
-from .options import column_hint
-from .reading import Findings, Recording
-from .visits import date_in_name
-from .wording import folded, listed, spelling_key
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.options import column_hint
+from voice_disorder.corpora.reading import Findings, Recording
+from voice_disorder.corpora.text import folded, listed, spelling_key
+from voice_disorder.corpora.visits import date_in_name
 
 
 def assign_sessions(

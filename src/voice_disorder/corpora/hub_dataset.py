@@ -12,22 +12,21 @@ import pyarrow.compute as pc
 from datasets import Audio, ClassLabel, Dataset, load_dataset
 from huggingface_hub import snapshot_download
 
-from ..model.publishing import hub_errors
-from .building import as_dataset, as_reading, spooled
-from .combining import renamed
-from .describing import Describer, Entry
-from .layout import find_layout
-from .listing import File
-from .options import TableOptions
-from .reading import Converted, Findings, Reading
-from .sheets import Line, Sheet
+from voice_disorder.corpora.dataset import as_dataset, as_reading, renamed, spooled
+from voice_disorder.corpora.describing import Describer, Entry
+from voice_disorder.corpora.layout import find_layout
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.options import TableOptions
+from voice_disorder.corpora.reading import Converted, Findings, Reading
+from voice_disorder.corpora.sheets import Line, Sheet
+from voice_disorder.model.publishing import hub_errors
 
 OWN_COLUMNS = {"audio", "corpus", "speaker", "session", "origin", "source_speakers"}
 
 
 def read_hub_dataset(name: str, options: TableOptions, *, scoring: bool) -> Reading:
     if not scoring:
-        from ..hub.corpus import load_pushed_corpus  # which imports this package
+        from voice_disorder.hub.corpus import load_pushed_corpus  # which imports this package
 
         return read_splits(load_pushed_corpus(name), name, options, scoring=False)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

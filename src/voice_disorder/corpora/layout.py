@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..model.audio import AUDIO_SUFFIXES
-from .cells import is_unknown
-from .meanings import Meanings
-from .options import TableOptions, column_hint
-from .sheets import Sheet
-from .visit_columns import find_visit_columns
-from .visits import spelt_in_full, without_visit
-from .vocabulary import (
+from voice_disorder.audio.loading import AUDIO_SUFFIXES
+from voice_disorder.corpora.cells import is_unknown
+from voice_disorder.corpora.meanings import Meanings
+from voice_disorder.corpora.options import TableOptions, column_hint
+from voice_disorder.corpora.sheets import Sheet
+from voice_disorder.corpora.text import folded, listed, words
+from voice_disorder.corpora.visit_columns import find_visit_columns
+from voice_disorder.corpora.visits import spelt_in_full, without_visit
+from voice_disorder.corpora.vocabulary import (
     ABSENCE_WORDS,
     HEADERS,
     RECORDING_TYPES,
@@ -22,7 +23,6 @@ from .vocabulary import (
     key,
     type_in_name,
 )
-from .wording import folded, listed, words
 
 STANDARD_NAMES = (*dict.fromkeys(HEADERS.values()), "sentence", "vowel")
 # The user's other columns may not take the place of one that the toolkit makes.

@@ -3,17 +3,17 @@
 import re
 from functools import cache
 
-from .cells import is_unknown
-from .describing import Entry
-from .layout import Layout, names_audio, says_no_file
-from .locating import Locator, Owner
-from .meanings import Meanings
-from .reading import ELECTROGLOTTOGRAMS, EMPTY_ROWS, Findings
-from .sheets import Sheet
-from .source import Source
-from .timing import Timing
-from .visits import DATE_IN_NAME, visit_in_header, visit_in_name
-from .wording import counted, listed
+from voice_disorder.corpora.cells import is_unknown
+from voice_disorder.corpora.describing import Entry
+from voice_disorder.corpora.layout import Layout, names_audio, says_no_file
+from voice_disorder.corpora.locating import Locator, Owner
+from voice_disorder.corpora.meanings import Meanings
+from voice_disorder.corpora.reading import ELECTROGLOTTOGRAMS, EMPTY_ROWS, Findings
+from voice_disorder.corpora.sheets import Sheet
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.text import counted, listed
+from voice_disorder.corpora.timing import Timing
+from voice_disorder.corpora.visits import DATE_IN_NAME, visit_in_header, visit_in_name
 
 REMARKS = "cells that name no file"
 

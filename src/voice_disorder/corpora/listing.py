@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..model.audio import AUDIO_SUFFIXES
-from .wording import natural_order, printable
+from voice_disorder.audio.loading import AUDIO_SUFFIXES
+from voice_disorder.corpora.text import natural_order, printable
 
 MAX_ZIP_BYTES = 100 * 2**30
 MAX_ZIP_RATIO = 100  # recordings shrink to about half; only padding shrinks a hundredfold

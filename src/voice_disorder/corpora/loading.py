@@ -10,21 +10,20 @@ from typing import Any
 import pyarrow.compute as pc
 from datasets import Dataset
 
-from ..model.audio import AUDIO_SUFFIXES
-from .avfad import read_avfad
-from .building import as_reading
-from .combining import combine_corpora, mark_place
-from .folders import read_folders
-from .hub_dataset import read_hub_dataset
-from .options import AUDIO_FOLDER_HINT, TableOptions
-from .pvqd import read_pvqd
-from .reading import Findings, Reading
-from .sheets import TABLE_SUFFIXES
-from .source import Source, absolute
-from .svd import read_svd
-from .table import read_table
-from .voiced import read_voiced
-from .wording import counted
+from voice_disorder.audio.loading import AUDIO_SUFFIXES
+from voice_disorder.corpora.dataset import as_reading, combine_corpora, mark_place
+from voice_disorder.corpora.folders import read_folders
+from voice_disorder.corpora.hub_dataset import read_hub_dataset
+from voice_disorder.corpora.options import AUDIO_FOLDER_HINT, TableOptions
+from voice_disorder.corpora.public.avfad import read_avfad
+from voice_disorder.corpora.public.pvqd import read_pvqd
+from voice_disorder.corpora.public.svd import read_svd
+from voice_disorder.corpora.public.voiced import read_voiced
+from voice_disorder.corpora.reading import Findings, Reading
+from voice_disorder.corpora.sheets import TABLE_SUFFIXES
+from voice_disorder.corpora.source import Source, absolute
+from voice_disorder.corpora.table import read_table
+from voice_disorder.corpora.text import counted
 
 logger = logging.getLogger(__name__)
 

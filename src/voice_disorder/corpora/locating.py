@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from .folders import class_folders
-from .layout import names_audio
-from .listing import File
-from .meanings import Meanings
-from .source import Source
-from .timing import Timing, timing_of_path
-from .vocabulary import STATUSES, key
-from .wording import folded, listed, words
+from voice_disorder.corpora.folders import class_folders
+from voice_disorder.corpora.layout import names_audio
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.meanings import Meanings
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.text import folded, listed, words
+from voice_disorder.corpora.timing import Timing, timing_of_path
+from voice_disorder.corpora.vocabulary import STATUSES, key
 
 ABSOLUTE = re.compile(r"([A-Za-z]:)?/")
 Parts = tuple[str, ...]

@@ -3,21 +3,21 @@
 import re
 from collections import defaultdict
 
-from .cells import is_unknown, possible_dates
-from .describing import Entry
-from .folders import class_folders
-from .layout import Layout
-from .listing import File
-from .matching import match_files
-from .meanings import Meanings
-from .options import AUDIO_FOLDER_HINT, column_hint
-from .reading import EMPTY_ROWS, Findings
-from .sheets import Line, Sheet
-from .source import Source
-from .timing import Timing, timing_of_path
-from .visits import date_in_name, visit_in_name
-from .vocabulary import type_in_name
-from .wording import folded, listed, spelling_key, words
+from voice_disorder.corpora.cells import is_unknown, possible_dates
+from voice_disorder.corpora.describing import Entry
+from voice_disorder.corpora.folders import class_folders
+from voice_disorder.corpora.layout import Layout
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.matching import match_files
+from voice_disorder.corpora.meanings import Meanings
+from voice_disorder.corpora.options import AUDIO_FOLDER_HINT, column_hint
+from voice_disorder.corpora.reading import EMPTY_ROWS, Findings
+from voice_disorder.corpora.sheets import Line, Sheet
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.text import folded, listed, spelling_key, words
+from voice_disorder.corpora.timing import Timing, timing_of_path
+from voice_disorder.corpora.visits import date_in_name, visit_in_name
+from voice_disorder.corpora.vocabulary import type_in_name
 
 OTHER_VISITS = "recordings whose name gives another visit, date or type than their speaker's rows"
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from .listing import File
-from .options import column_hint
-from .visits import DATE_IN_NAME, NUMBERED_VISIT
-from .vocabulary import HEADERS, type_in_name
-from .wording import listed, words
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.options import column_hint
+from voice_disorder.corpora.text import listed, words
+from voice_disorder.corpora.visits import DATE_IN_NAME, NUMBERED_VISIT
+from voice_disorder.corpora.vocabulary import HEADERS, type_in_name
 
 MAX_TAKES = 3  # so few distinct numbers at the end of names may be takes, not ids
 Words = tuple[str, ...]

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
-from .cells import is_unknown, parse_number
-from .options import column_hint, value_hint
-from .vocabulary import RECORDING_TYPES, SEXES, STATUSES, key, type_in_name
-from .wording import folded, listed, words
+from voice_disorder.corpora.cells import is_unknown, parse_number
+from voice_disorder.corpora.options import column_hint, value_hint
+from voice_disorder.corpora.text import folded, listed, words
+from voice_disorder.corpora.vocabulary import RECORDING_TYPES, SEXES, STATUSES, key, type_in_name
 
 SKIP = "skip"
 MIXED = {"mixed", "both", "all", "vowelandsentence", "vowelsandsentences"}

@@ -1,8 +1,8 @@
 """Files that no reader took, though they could hold recordings."""
 
-from .listing import File
-from .reading import Findings
-from .sheets import TABLE_SUFFIXES
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.reading import Findings
+from voice_disorder.corpora.sheets import TABLE_SUFFIXES
 
 UNKNOWN_FORMAT = "files in a format that is not read (save any recordings as WAV)"
 _DOCUMENTS = (

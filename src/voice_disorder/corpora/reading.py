@@ -8,9 +8,9 @@ from typing import Any
 
 from datasets import Dataset
 
-from .listing import File
-from .sessions import session_table
-from .wording import counted, listed
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.sessions import session_table
+from voice_disorder.corpora.text import counted, listed
 
 ELECTROGLOTTOGRAMS = "electroglottograms, which are not audio"
 EMPTY_ROWS = "rows without a recording"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
-from .options import column_hint
-from .wording import counted, folded, listed
+from voice_disorder.corpora.options import column_hint
+from voice_disorder.corpora.text import counted, folded, listed
 
 STATUS_LABELS = ["healthy", "pathological"]
 FACTS = ["speaker", "corpus", "status", "diagnosis", "age", "sex", "site", "date"]

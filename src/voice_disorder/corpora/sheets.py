@@ -15,12 +15,12 @@ from unicodedata import normalize
 import charset_normalizer
 import openpyxl
 
-from ..model.audio import AUDIO_SUFFIXES
-from .listing import File
-from .merged_cells import filled_down
-from .options import SHEET_HINT, TableOptions
-from .vocabulary import STATUSES, header_meaning, key
-from .wording import folded, listed
+from voice_disorder.audio.loading import AUDIO_SUFFIXES
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.merged_cells import filled_down
+from voice_disorder.corpora.options import SHEET_HINT, TableOptions
+from voice_disorder.corpora.text import folded, listed
+from voice_disorder.corpora.vocabulary import STATUSES, header_meaning, key
 
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
 MAX_TABLE_BYTES = 50 * 2**20

@@ -5,9 +5,9 @@ import re
 from functools import cached_property
 from pathlib import Path
 
-from .listing import File, list_folder, list_zip
-from .options import TableOptions
-from .sheets import TABLE_SUFFIXES, Sheet, read_sheet
+from voice_disorder.corpora.listing import File, list_folder, list_zip
+from voice_disorder.corpora.options import TableOptions
+from voice_disorder.corpora.sheets import TABLE_SUFFIXES, Sheet, read_sheet
 
 # These say nothing about a corpus, and a home folder's name would end up on a model card.
 NAMELESS_FOLDERS = {"", "desktop", "documents", "downloads", "home", "tmp", "users"}

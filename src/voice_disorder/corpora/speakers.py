@@ -2,9 +2,9 @@
 
 from collections import Counter, defaultdict
 
-from .reading import Findings
-from .visits import split_visit
-from .wording import listed, lookalike_key, spelling_key
+from voice_disorder.corpora.reading import Findings
+from voice_disorder.corpora.text import listed, lookalike_key, spelling_key
+from voice_disorder.corpora.visits import split_visit
 
 
 def without_visits(ids: list[str], findings: Findings) -> list[tuple[str, str]]:

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
-from .layout import Layout, find_layout, names_audio
-from .locating import Locator
-from .matching import match_files
-from .sheets import Line, Sheet
-from .source import Source
-from .vocabulary import SEXES, STATUSES, SUMMARY_WORDS, TALLY_WORDS, key
-from .wording import folded, words
+from voice_disorder.corpora.layout import Layout, find_layout, names_audio
+from voice_disorder.corpora.locating import Locator
+from voice_disorder.corpora.matching import match_files
+from voice_disorder.corpora.sheets import Line, Sheet
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.text import folded, words
+from voice_disorder.corpora.vocabulary import SEXES, STATUSES, SUMMARY_WORDS, TALLY_WORDS, key
 
 FIGURE = re.compile(r"[(+\-±~=#]*\s*\d|.{0,40}[:=]\s*\d")
 ALSO_NAMES = {"max", "min", "sd", "media", "grand"}  # of people or of disorders

@@ -2,19 +2,19 @@
 
 from dataclasses import replace
 
-from .describing import Describer
-from .layout import find_layout, names_audio
-from .listed_rows import listed_entries
-from .listing import File
-from .matched_rows import OTHER_VISITS, matched_entries
-from .options import TABLE_HINT
-from .passed_over import note_passed_over
-from .reading import ELECTROGLOTTOGRAMS, Findings
-from .sheets import Sheet
-from .source import Source
-from .summaries import summary_lines
-from .vocabulary import header_meaning
-from .wording import listed
+from voice_disorder.corpora.describing import Describer
+from voice_disorder.corpora.layout import find_layout, names_audio
+from voice_disorder.corpora.listed_rows import listed_entries
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.matched_rows import OTHER_VISITS, matched_entries
+from voice_disorder.corpora.options import TABLE_HINT
+from voice_disorder.corpora.passed_over import note_passed_over
+from voice_disorder.corpora.reading import ELECTROGLOTTOGRAMS, Findings
+from voice_disorder.corpora.sheets import Sheet
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.summaries import summary_lines
+from voice_disorder.corpora.text import listed
+from voice_disorder.corpora.vocabulary import header_meaning
 
 SUMMARY_ROWS = "summary rows"
 UNNAMED = "recordings that the table does not name"

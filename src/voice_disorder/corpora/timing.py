@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from .cells import possible_dates
-from .reading import Recording
-from .visits import (
+from voice_disorder.corpora.cells import possible_dates
+from voice_disorder.corpora.reading import Recording
+from voice_disorder.corpora.text import words
+from voice_disorder.corpora.visits import (
     UNITS,
     VISIT,
     elapsed_time,
@@ -14,7 +15,6 @@ from .visits import (
     visit_in_name,
     without_visit,
 )
-from .wording import words
 
 BEFORE, AFTER, FOLLOW_UP = range(3)
 PHASES = {"pre": BEFORE, "baseline": BEFORE, "before": BEFORE, "post": AFTER, "after": AFTER}

@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from .cells import is_unknown, parse_dates, parse_number, possible_dates
-from .options import column_hint
-from .sheets import Sheet
-from .visits import is_visit
-from .vocabulary import OCCASION_HEADERS, OCCASION_WORDS, OTHER_EVENT_WORDS, key
-from .wording import folded, words
+from voice_disorder.corpora.cells import is_unknown, parse_dates, parse_number, possible_dates
+from voice_disorder.corpora.options import column_hint
+from voice_disorder.corpora.sheets import Sheet
+from voice_disorder.corpora.text import folded, words
+from voice_disorder.corpora.visits import is_visit
+from voice_disorder.corpora.vocabulary import (
+    OCCASION_HEADERS,
+    OCCASION_WORDS,
+    OTHER_EVENT_WORDS,
+    key,
+)
 
 
 def find_visit_columns(sheet: Sheet, standard: dict[str, int], free: list[int]) -> dict[str, int]:

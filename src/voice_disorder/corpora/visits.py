@@ -2,8 +2,8 @@
 
 import re
 
-from .cells import possible_dates
-from .wording import words
+from voice_disorder.corpora.cells import possible_dates
+from voice_disorder.corpora.text import words
 
 UNITS = {"d": ("day", 1), "w": ("week", 7), "m": ("month", 365 / 12), "y": ("year", 365)}
 DATE_IN_NAME = re.compile(

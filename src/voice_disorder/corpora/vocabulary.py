@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from .wording import words
+from voice_disorder.corpora.text import words
 
 
 def key(text: str) -> str:

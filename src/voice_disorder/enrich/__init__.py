@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .settings import AugmentationSettings, SynthesisSettings
+from voice_disorder.enrich.settings import AugmentationSettings, SynthesisSettings
 
 if TYPE_CHECKING:
-    from .augmentation import augment
-    from .provenance import licences_of, usable_rows
-    from .synthesis import synthesize
+    from voice_disorder.enrich.augmentation import augment
+    from voice_disorder.enrich.provenance import licences_of, usable_rows
+    from voice_disorder.enrich.synthesis import synthesize
 
 __all__ = [
     "AugmentationSettings",

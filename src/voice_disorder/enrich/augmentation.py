@@ -8,23 +8,23 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 
-from ..model.audio import SAMPLING_RATE
-from .channel import random_channel
-from .code_keys import code_digest
-from .effects import PaperEffects
-from .rows import Row, audio_rows, derived_rows, flat_map
-from .seeding import generator
-from .settings import AugmentationSettings
-from .sources import decode_sources, list_sources
-from .store import Store, as_flac, digest, write_flac
+from voice_disorder.audio.loading import SAMPLING_RATE
+from voice_disorder.enrich.channel import random_channel
+from voice_disorder.enrich.effects import PaperEffects
+from voice_disorder.enrich.rows import Row, audio_rows, derived_rows, flat_map
+from voice_disorder.enrich.seeding import generator
+from voice_disorder.enrich.settings import AugmentationSettings
+from voice_disorder.enrich.sources import decode_sources, list_sources
+from voice_disorder.enrich.store import Store, write_flac
+from voice_disorder.storage import digest
 
 logger = logging.getLogger(__name__)
 
-CODE = code_digest(generator, as_flac)
+CACHE_VERSION = 1  # raise it when the same input would give other audio
 
 
 class RandomChannel:
-    cache_key = code_digest(random_channel)
+    cache_key = "channel"
 
     def __call__(
         self, samples: np.ndarray, recording_type: str, rng: np.random.Generator
@@ -68,7 +68,7 @@ def _copies_of(
             draw = (source.content, settings.method, settings.seed, copy)
             if generator("chosen", draw).random() >= settings.share_of(source.recording_type):
                 continue
-            path = store.path(digest(draw, source.recording_type, method.cache_key, CODE))
+            path = store.path(digest(draw, source.recording_type, method.cache_key, CACHE_VERSION))
             if not path.exists():
                 recording_type, samples = decoded()[part]
                 write_flac(path, method(samples.copy(), recording_type, generator(draw)))

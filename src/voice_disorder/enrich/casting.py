@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import count, islice
 from typing import NamedTuple
 
-from .settings import SynthesisSettings
-from .store import digest
+from voice_disorder.enrich.settings import SynthesisSettings
+from voice_disorder.storage import digest
 
 
 class Voice(NamedTuple):

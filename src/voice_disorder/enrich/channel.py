@@ -8,7 +8,7 @@ import av
 import numpy as np
 from scipy import fft, signal
 
-from voice_disorder.model.audio import load_recording, resample
+from voice_disorder.audio.loading import load_recording, resample
 
 TELEPHONE_RATE = 8000
 CODEC_RATE = 48_000

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..model.audio import AUDIO_SUFFIXES, SAMPLING_RATE, load_recording
-from ..model.trimming import TARGET_RMS, voice_span
-from .code_keys import code_digest
-from .seeding import global_state_from
-from .settings import AugmentationSettings
-from .store import Store, digest, write_flac
+from voice_disorder.audio.loading import AUDIO_SUFFIXES, SAMPLING_RATE, load_recording
+from voice_disorder.audio.segments import TARGET_RMS, voice_span
+from voice_disorder.enrich.seeding import global_state_from
+from voice_disorder.enrich.settings import AugmentationSettings
+from voice_disorder.enrich.store import Store, write_flac
+from voice_disorder.storage import digest
 
 
 class PaperEffects:
@@ -19,7 +19,6 @@ class PaperEffects:
         self.settings = settings
         self.noise_files = _noise_files(settings.noise_folder, store)
         self.cache_key = digest(
-            CODE,
             version("audiomentations"),
             sorted(set(settings.effects)),
             [path.name for path in self.noise_files],
@@ -99,6 +98,3 @@ def _noise_files(folder: Path | None, store: Store) -> list[Path]:
     if not stored:
         raise ValueError(f"There is no audio file in the noise folder {folder}.")
     return sorted(stored)
-
-
-CODE = code_digest(_apply_effects)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .synthesizers import SYNTHESIZERS, synthesizer_class
+from voice_disorder.enrich.synthesizers.base import SYNTHESIZERS, synthesizer_class
 
 if TYPE_CHECKING:
     from datasets import Dataset

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from .store import digest
+from voice_disorder.storage import digest
 
 _GLOBAL_STATE = threading.Lock()
 

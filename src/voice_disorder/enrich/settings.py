@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, DirectoryPath, Field, ValidationError, field_validator
 
-from .synthesizers import SYNTHESIZERS
+from voice_disorder.enrich.synthesizers.base import SYNTHESIZERS
 
 Effect = Literal["noise", "pitch", "stretch"]
 

@@ -8,14 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.audio import SAMPLING_RATE, load_recording
-from ..model.errors import RecordingError
-from ..model.feature_extraction import VoiceDisorderFeatureExtractor
-from ..model.trimming import voice_span
-from .code_keys import code_digest
-from .store import Store, digest, file_digest, write_entry
+from voice_disorder.audio.errors import RecordingError
+from voice_disorder.audio.loading import SAMPLING_RATE, load_recording
+from voice_disorder.audio.segments import voice_span
+from voice_disorder.enrich.store import Store, write_entry
+from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
+from voice_disorder.storage import digest, file_digest
 
 logger = logging.getLogger(__name__)
+
+
+CACHE_VERSION = 1  # raise it when the same input would give other parts
 
 
 class Source(NamedTuple):
@@ -40,12 +43,9 @@ def decode_sources(
     return [(clip.recording_type, clip.samples) for clip in clips]
 
 
-CODE = code_digest(decode_sources)
-
-
 def list_sources(cell: dict[str, Any], recording_type: str | None, store: Store) -> list[Source]:
     """What `decode_sources` would give, without decoding a file that has been seen before."""
-    path = store.path(digest(_cell_digest(cell), recording_type, CODE), ".json")
+    path = store.path(digest(_cell_digest(cell), recording_type, CACHE_VERSION), ".json")
     if not path.exists():
         sources = [
             Source(found_type, hashlib.sha256(samples.tobytes()).hexdigest())

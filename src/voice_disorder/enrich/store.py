@@ -1,6 +1,5 @@
 """The cache of derived recordings. A file's name is a digest of everything that shaped it."""
 
-import hashlib
 import io
 import threading
 from pathlib import Path
@@ -8,22 +7,12 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from ..cache import cache_folder
-from ..files import replacing
-from ..model.audio import SAMPLING_RATE
+from voice_disorder.audio.loading import SAMPLING_RATE
+from voice_disorder.storage import cache_folder, replacing
 
 STORED_PEAK = 0.9
 
 _WRITING = threading.Lock()  # a process's threads would share one scratch file
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
-
-
-def file_digest(path: str | Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Store:

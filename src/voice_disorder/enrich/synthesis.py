@@ -10,20 +10,26 @@ from typing import Any
 import numpy as np
 from datasets import Dataset
 
-from ..corpora import session_table, with_target
-from ..model.audio import SAMPLING_RATE
-from ..model.trimming import normalise_level, voice_span
-from .casting import Donors, Group, Take, Voice, group_voices, quotas, takes
-from .code_keys import code_digest
-from .rows import Row, audio_rows, derived_rows, flat_map
-from .seeding import generator
-from .settings import SynthesisSettings
-from .sources import decode_sources, list_sources
-from .store import Store, as_flac, digest, write_entry, write_flac
-from .synthesizers import Request, Synthesizer, UnusableOutputError, synthesizer_class
+from voice_disorder.audio.loading import SAMPLING_RATE
+from voice_disorder.audio.segments import normalise_level, voice_span
+from voice_disorder.corpora import session_table, with_target
+from voice_disorder.enrich.casting import Donors, Group, Take, Voice, group_voices, quotas, takes
+from voice_disorder.enrich.rows import Row, audio_rows, derived_rows, flat_map
+from voice_disorder.enrich.seeding import generator
+from voice_disorder.enrich.settings import SynthesisSettings
+from voice_disorder.enrich.sources import decode_sources, list_sources
+from voice_disorder.enrich.store import Store, write_entry, write_flac
+from voice_disorder.enrich.synthesizers.base import (
+    Request,
+    Synthesizer,
+    UnusableOutputError,
+    synthesizer_class,
+)
+from voice_disorder.storage import digest
 
 logger = logging.getLogger(__name__)
 
+CACHE_VERSION = 1  # raise it when the same input would give other audio
 MAX_VOICE_S = 30
 ROUNDS = 3  # dropped recordings are replaced, or the class that loses more would stand out
 
@@ -142,7 +148,7 @@ def _record(
     if synthesizer.needs_donor and donor is None:
         return [{"dropped": "no other speaker in its class"}]
     draw = (source.content, donor and donor.content, number, synthesizer.settings.seed)
-    path = store.path(digest(draw, source.recording_type, keys[group], CODE))
+    path = store.path(digest(draw, source.recording_type, keys[group], CACHE_VERSION))
     verdict = path.with_suffix(".dropped")
     if not path.exists() and not verdict.exists():
         donor_samples = _samples(donor, rows) if donor else None
@@ -169,9 +175,6 @@ def _samples(voice: Voice, rows: Dataset) -> np.ndarray:
 def _without_pauses(samples: np.ndarray) -> np.ndarray:
     start, end = voice_span(samples, SAMPLING_RATE)
     return normalise_level(samples[start:end][: MAX_VOICE_S * SAMPLING_RATE])
-
-
-CODE = code_digest(_without_pauses, generator, as_flac)
 
 
 def _report(kept: int, dropped: Counter[tuple[str, str]], missing: dict[Group, int]) -> None:

@@ -7,9 +7,9 @@ import pandas as pd
 from datasets import Dataset
 from tqdm.auto import tqdm
 
-from ..model.sessions import DatasetSessions, Session
-from ..scoring import load_pipeline
-from .recordings import real_rows
+from voice_disorder.audio.sessions import DatasetSessions, Session
+from voice_disorder.evaluation.recordings import real_rows
+from voice_disorder.screening.loading import load_pipeline
 
 Answer = dict[str, Any]
 

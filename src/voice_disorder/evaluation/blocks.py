@@ -5,15 +5,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .baselines import baseline_draws
-from .bootstrap import Estimate, estimate, metric_draws, speaker_weights
-from .confidence import answered, calibration_error, reliability
-from .matching import matched_auc_draws
-from .metric import METRICS, point_metrics
-from .outcomes import Outcomes, Task, column, expert_outcomes, gated_outcomes
-from .scope import is_paired
-from .severity import severity
-from .subgroups import subgroups
+from voice_disorder.evaluation.confidence import answered, calibration_error, reliability
+from voice_disorder.evaluation.matching import matched_auc_draws
+from voice_disorder.evaluation.metric import METRICS, point_metrics
+from voice_disorder.evaluation.metrics.baselines import baseline_draws
+from voice_disorder.evaluation.metrics.bootstrap import (
+    Estimate,
+    estimate,
+    metric_draws,
+    speaker_weights,
+)
+from voice_disorder.evaluation.outcomes import (
+    Outcomes,
+    Task,
+    column,
+    expert_outcomes,
+    gated_outcomes,
+)
+from voice_disorder.evaluation.scope import is_paired
+from voice_disorder.evaluation.severity import severity
+from voice_disorder.evaluation.subgroups import subgroups
 
 Block = dict[str, Any]
 

@@ -3,11 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from .bootstrap import Estimate, estimate, metric_draws, speaker_weights
-from .matching import matched_auc_draws
-from .metric import METRICS
-from .outcomes import DETECTION_TARGET, POSITIVE_LABEL, Task, gated_outcomes
-from .scope import in_scope
+from voice_disorder.evaluation.matching import matched_auc_draws
+from voice_disorder.evaluation.metric import METRICS
+from voice_disorder.evaluation.metrics.bootstrap import (
+    Estimate,
+    estimate,
+    metric_draws,
+    speaker_weights,
+)
+from voice_disorder.evaluation.outcomes import (
+    DETECTION_TARGET,
+    POSITIVE_LABEL,
+    Task,
+    gated_outcomes,
+)
+from voice_disorder.evaluation.scope import in_scope
 
 
 def paired_difference(

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from .results import OUTPUT_FILES
+from voice_disorder.evaluation.results import OUTPUT_FILES
 
 REFUSALS_FILE = "refused.csv"
 RUN_FILES = ("run.json", "folds.csv")

@@ -4,10 +4,16 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from ..corpora.wording import counted
-from ..model.configuration import VoiceDisorderConfig
-from .training_speakers import Folds, Run, find_run, known_speakers, namesakes
-from .wording import listed
+from voice_disorder.corpora.text import counted
+from voice_disorder.evaluation.training_speakers import (
+    Folds,
+    Run,
+    find_run,
+    known_speakers,
+    namesakes,
+)
+from voice_disorder.evaluation.wording import listed
+from voice_disorder.model.configuration import VoiceDisorderConfig
 
 
 @dataclass

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 import pandas as pd
 from datasets import Dataset
 
-from ..corpora import Reading, combine_corpora, find_duplicates, session_table, with_target
-from ..corpora.wording import counted
-from ..model.feature_extraction import VoiceDisorderFeatureExtractor
-from .baselines import BASELINE_NAMES, baseline_draws
-from .bootstrap import estimate, speaker_weights
-from .outcomes import Task
-from .recordings import Survey, real_rows, survey_recordings
-from .scope import MIN_SPEAKERS, in_scope, is_paired
-from .summary import with_interval
-from .verdicts import (
+from voice_disorder.corpora import (
+    Reading,
+    combine_corpora,
+    find_duplicates,
+    session_table,
+    with_target,
+)
+from voice_disorder.corpora.text import counted
+from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES, baseline_draws
+from voice_disorder.evaluation.metrics.bootstrap import estimate, speaker_weights
+from voice_disorder.evaluation.outcomes import Task
+from voice_disorder.evaluation.recordings import Survey, real_rows, survey_recordings
+from voice_disorder.evaluation.report.verdicts import (
     ALL_CORPORA,
     Baselines,
     giveaway_verdicts,
@@ -23,7 +26,10 @@ from .verdicts import (
     strong_cue_verdicts,
     strongest_first,
 )
-from .wording import tally
+from voice_disorder.evaluation.scope import MIN_SPEAKERS, in_scope, is_paired
+from voice_disorder.evaluation.summary import with_interval
+from voice_disorder.evaluation.wording import tally
+from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 
 
 def inspect_corpora(readings: list[Reading], target: str = "status") -> list[str]:

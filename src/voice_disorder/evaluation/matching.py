@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from .bootstrap import mean_of_defined, ratio, total
-from .outcomes import Outcomes, column, numbers
+from voice_disorder.evaluation.metrics.bootstrap import mean_of_defined, ratio, total
+from voice_disorder.evaluation.outcomes import Outcomes, column, numbers
 
 MAX_AGE_GAP_YEARS = 5
 _GAP = MAX_AGE_GAP_YEARS + 1e-9  # 35.2 − 30.2 is a hair over 5 in floating point

@@ -8,7 +8,7 @@ import evaluate
 import numpy as np
 from sklearn.metrics import confusion_matrix, roc_auc_score
 
-from .outcomes import Outcomes
+from voice_disorder.evaluation.outcomes import Outcomes
 
 METRICS = ("auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "macro_f1")
 

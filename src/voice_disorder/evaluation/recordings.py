@@ -9,10 +9,10 @@ import pandas as pd
 from datasets import Dataset
 from tqdm.contrib.concurrent import thread_map
 
-from ..model.errors import RecordingError
-from ..model.feature_extraction import VoiceDisorderFeatureExtractor
-from .baselines import MEASURES
-from .outcomes import EXPERTS, column
+from voice_disorder.audio.errors import RecordingError
+from voice_disorder.evaluation.metrics.baselines import MEASURES
+from voice_disorder.evaluation.outcomes import EXPERTS, column
+from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 
 MAX_THREADS = 8
 REFUSAL_COLUMNS = ["session", "code", "recording", "message"]

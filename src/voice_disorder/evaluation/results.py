@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..files import write_table, write_text
-from .baselines import MEASURES
-from .blocks import Block, measure, scoped_block
-from .outcomes import EXPERTS, Task, site_names
-from .report import render_report
-from .scope import in_scope, paired_corpora, sites_with_several_classes
-from .verdicts import report_verdicts
+from voice_disorder.evaluation.blocks import Block, measure, scoped_block
+from voice_disorder.evaluation.metrics.baselines import MEASURES
+from voice_disorder.evaluation.outcomes import EXPERTS, Task, site_names
+from voice_disorder.evaluation.report.html import render_report
+from voice_disorder.evaluation.report.verdicts import report_verdicts
+from voice_disorder.evaluation.scope import in_scope, paired_corpora, sites_with_several_classes
+from voice_disorder.storage import write_table, write_text
 
 OUTPUT_FILES = ("predictions.csv", "metrics.json", "report.html")
 

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
-from ..enrich.channel import PERTURBATIONS
-from ..enrich.seeding import generator
-from ..model.audio import load_recording
-from ..model.sessions import Session
-from .answers import stream_answers
-from .bootstrap import share_draws, speaker_weights
+from voice_disorder.audio.loading import load_recording
+from voice_disorder.audio.sessions import Session
+from voice_disorder.enrich.channel import PERTURBATIONS
+from voice_disorder.enrich.seeding import generator
+from voice_disorder.evaluation.answers import stream_answers
+from voice_disorder.evaluation.metrics.bootstrap import share_draws, speaker_weights
 
 
 def measure_robustness(

@@ -7,21 +7,21 @@ from typing import Any
 import pandas as pd
 from datasets import Dataset
 
-from .. import __version__
-from ..corpora import session_table, with_target
-from ..corpora.wording import counted
-from ..files import write_table
-from ..model.configuration import VoiceDisorderConfig
-from ..model.feature_extraction import VoiceDisorderFeatureExtractor
-from ..scoring import DEFAULT_MODEL, model_source
-from .answers import as_row, stream_answers
-from .destination import REFUSALS_FILE, check_destination
-from .held_out import plan_scoring
-from .recordings import REFUSAL_COLUMNS, real_rows, survey_recordings
-from .results import write_evaluation
-from .robustness import measure_robustness
-from .scope import in_scope
-from .wording import listed, tally
+from voice_disorder import __version__
+from voice_disorder.corpora import session_table, with_target
+from voice_disorder.corpora.text import counted
+from voice_disorder.evaluation.answers import as_row, stream_answers
+from voice_disorder.evaluation.destination import REFUSALS_FILE, check_destination
+from voice_disorder.evaluation.held_out import plan_scoring
+from voice_disorder.evaluation.recordings import REFUSAL_COLUMNS, real_rows, survey_recordings
+from voice_disorder.evaluation.results import write_evaluation
+from voice_disorder.evaluation.robustness import measure_robustness
+from voice_disorder.evaluation.scope import in_scope
+from voice_disorder.evaluation.wording import listed, tally
+from voice_disorder.model.configuration import VoiceDisorderConfig
+from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
+from voice_disorder.screening.loading import DEFAULT_MODEL, model_source
+from voice_disorder.storage import write_table
 
 logger = logging.getLogger(__name__)
 

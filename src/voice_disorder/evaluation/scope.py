@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .outcomes import DETECTION_TARGET
+from voice_disorder.evaluation.outcomes import DETECTION_TARGET
 
 MIN_PAIRED_SHARE = 0.4
 MIN_SPEAKERS = 5  # fewer say nothing about a group, and could single a person out

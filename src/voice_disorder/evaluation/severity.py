@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .bootstrap import estimate, ratio, total, weight_below
-from .outcomes import Outcomes, numbers
-from .scope import MIN_SPEAKERS
+from voice_disorder.evaluation.metrics.bootstrap import estimate, ratio, total, weight_below
+from voice_disorder.evaluation.outcomes import Outcomes, numbers
+from voice_disorder.evaluation.scope import MIN_SPEAKERS
 
 RATING_HEADER = re.compile(r"severity|grbas|cape.?v|^grade$", re.IGNORECASE)
 CAPE_V_SEVERITY_HEADER = re.compile(r"cape.?v(.*(severity|overall).*)?", re.IGNORECASE)

@@ -5,9 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .bootstrap import class_auc_draws, estimate, metric_draws, share_draws
-from .outcomes import Outcomes, Task, column, numbers
-from .scope import MIN_SPEAKERS
+from voice_disorder.evaluation.metrics.bootstrap import (
+    class_auc_draws,
+    estimate,
+    metric_draws,
+    share_draws,
+)
+from voice_disorder.evaluation.outcomes import Outcomes, Task, column, numbers
+from voice_disorder.evaluation.scope import MIN_SPEAKERS
 
 AGE_BANDS = {"under 18": 0, "18–29": 18, "30–44": 30, "45–59": 45, "60 and over": 60}
 MAX_DIAGNOSES = 15

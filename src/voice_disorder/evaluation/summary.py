@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..corpora.wording import counted
-from .bootstrap import Estimate
-from .verdicts import ALL_CORPORA, only_paired
+from voice_disorder.corpora.text import counted
+from voice_disorder.evaluation.metrics.bootstrap import Estimate
+from voice_disorder.evaluation.report.verdicts import ALL_CORPORA, only_paired
 
 METRIC_NAMES = {
     "auc": "AUC",

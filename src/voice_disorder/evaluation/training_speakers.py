@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ..files import as_spreadsheet_text
-from .baselines import MEASURES
-from .outcomes import EXPERTS, column, numbers
+from voice_disorder.evaluation.metrics.baselines import MEASURES
+from voice_disorder.evaluation.outcomes import EXPERTS, column, numbers
+from voice_disorder.storage import as_spreadsheet_text
 
 SAME_MEASURE = 1e-5  # seconds or decibels: rounding error, and nothing more
 MAX_YEARS_BETWEEN_VISITS = 10

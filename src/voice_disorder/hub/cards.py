@@ -10,7 +10,7 @@ from voice_disorder.hub.markdown import render
 from voice_disorder.hub.terms import credit_rows, licence_metadata, own_corpora
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.publishing import usage_line
-from voice_disorder.scoring import DEFAULT_MODEL
+from voice_disorder.screening.loading import DEFAULT_MODEL
 
 LIBRARIES = ("torch", "transformers", "av", "soxr", "scipy")
 # A recipe's other text may be a path, so the card shows only these and the numbers.

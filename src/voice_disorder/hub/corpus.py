@@ -11,12 +11,12 @@ from datasets import Audio, Dataset, DatasetDict, Features, load_dataset
 from huggingface_hub import snapshot_download
 from tqdm.auto import tqdm
 
-from voice_disorder.cache import cache_folder
+from voice_disorder.audio.errors import RecordingError
 from voice_disorder.enrich import licences_of
 from voice_disorder.hub.dataset_card import dataset_card
 from voice_disorder.hub.pseudonyms import Row, bare_audio, pseudonymised, shared_features
-from voice_disorder.model.errors import RecordingError
 from voice_disorder.model.publishing import CARD, check_destination, hub_errors, publish
+from voice_disorder.storage import cache_folder
 
 REQUIRED_COLUMNS = ("audio", "corpus", "speaker", "session", "origin")
 SHARD_BYTES = 128 * 2**20

@@ -6,10 +6,10 @@ A run's notes can name speakers, so they are never read here.
 import re
 from typing import Any
 
-from voice_disorder.evaluation.baselines import BASELINE_NAMES
+from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES
+from voice_disorder.evaluation.report.verdicts import ALL_CORPORA, strongest_first
 from voice_disorder.evaluation.scope import MIN_SPEAKERS
 from voice_disorder.evaluation.summary import METRIC_NAMES, with_interval
-from voice_disorder.evaluation.verdicts import ALL_CORPORA, strongest_first
 from voice_disorder.hub.markdown import one_line
 
 MIN_SUBGROUP = 10

@@ -31,7 +31,7 @@ def table(rows: Iterable[Sequence[object]], *header: str) -> Markup:
 
 
 def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
-    folder = files("voice_disorder.hub_cards")
+    folder = files("voice_disorder.hub") / "templates"
     environment = Environment(
         loader=FunctionLoader(lambda name: (folder / name).read_text(encoding="utf-8")),
         finalize=as_text,

@@ -10,8 +10,8 @@ import numpy as np
 import soundfile
 from datasets import Dataset, Features, Value
 
-from voice_disorder.corpora.building import STANDARD_FEATURES
-from voice_disorder.model.audio import load_recording
+from voice_disorder.audio.loading import load_recording
+from voice_disorder.corpora.dataset import STANDARD_FEATURES
 
 LICENCE_COLUMN = "synthesizer"
 FULL_SCALE = 2**23

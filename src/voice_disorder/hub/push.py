@@ -9,7 +9,7 @@ from voice_disorder.hub.corpus import push_corpus
 from voice_disorder.hub.pseudonyms import shared_features
 from voice_disorder.model.publishing import check_destination
 from voice_disorder.model.saving import CONFIG, SCRATCH_PREFIX, WEIGHTS
-from voice_disorder.scoring import load_pipeline
+from voice_disorder.screening.loading import load_pipeline
 
 # Any of these marks a run or a model, which must never be taken for a corpus when unfinished.
 MODEL_MARKS = (WEIGHTS, f"model/{CONFIG}", "run.json", "folds/*/model", f"{SCRATCH_PREFIX}*/")

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers.audio_utils import mel_filter_bank
 from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-from .audio import SAMPLING_RATE
+from ..audio.loading import SAMPLING_RATE
 
 
 class Backbone(nn.Module):

@@ -9,18 +9,16 @@ import numpy as np
 import torch
 from transformers.feature_extraction_utils import BatchFeature, FeatureExtractionMixin
 
-from .audio import SAMPLING_RATE, Waveform, load_recording
-from .cautions import quality_warnings, split_warning, type_warnings
-from .checks import find_fault, refusal
-from .errors import RecordingError
-from .frames import HOP, Frames, analyse, decibels
-from .recognition import sentence_odds
-from .splitting import Part, Span, split
-from .trimming import normalise_level, voice_span
+from ..audio.cautions import quality_warnings, split_warning, type_warnings
+from ..audio.checks import find_fault, refusal
+from ..audio.errors import RecordingError
+from ..audio.frames import HOP, Frames, analyse, decibels
+from ..audio.loading import SAMPLING_RATE, Waveform, load_recording
+from ..audio.recognition import sentence_odds
+from ..audio.segments import Part, Span, normalise_level, split, voice_span
+from ..audio.sessions import RECORDING_TYPES, as_session
 
 logger = logging.getLogger(__name__)
-
-RECORDING_TYPES = ("sentence", "vowel")
 
 
 @dataclass
@@ -81,7 +79,6 @@ class VoiceDisorderFeatureExtractor(FeatureExtractionMixin):
 
         `sampling_rate` is that of arrays that come without one. Warnings are logged.
         """
-        from .sessions import as_session  # which imports this module
 
         if return_tensors != "pt":
             raise ValueError(f"return_tensors must be 'pt', not {return_tensors!r}.")

@@ -16,10 +16,11 @@ from torch import nn
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput, cached_file
 
+from ..audio.sessions import RECORDING_TYPES
 from .checkpoints import build_backbone, load_pretrained
 from .configuration import VoiceDisorderConfig
 from .experts import Expert, Summary
-from .feature_extraction import RECORDING_TYPES, VoiceDisorderFeatureExtractor
+from .feature_extraction import VoiceDisorderFeatureExtractor
 from .gates import GATES, weigh
 from .products import fast_products
 from .saving import push_model, save_model

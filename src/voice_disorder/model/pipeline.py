@@ -12,12 +12,11 @@ import torch
 from transformers import Pipeline
 from transformers.utils.logging import tqdm
 
+from ..audio.errors import RecordingError
+from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
 from .configuration import SHARED_EXPERT
-from .errors import RecordingError
-from .feature_extraction import RECORDING_TYPES
 from .gates import decide, surest_expert
 from .saving import push_model
-from .sessions import Session, as_session, as_sessions
 
 GPU_BATCH_SESSIONS = 32
 ASSUMES_DISORDER = {

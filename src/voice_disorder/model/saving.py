@@ -49,7 +49,8 @@ def save_model(
 ) -> list[str]:
     """Return the names of the files written. An earlier model stays until they all are."""
     folder = folder.expanduser()
-    code = sorted(Path(__file__).parent.glob("[!_]*.py"))
+    here = Path(__file__).parent
+    code = sorted([*here.glob("[!_]*.py"), *here.with_name("audio").glob("[!_]*.py")])
     ours = [CONFIG, WEIGHTS, CARD, *(file.name for file in code)]
     taken = [name for name in ours if (folder / name).exists()]
     if taken and not (CONFIG in taken and OWN_CONFIG in (folder / CONFIG).read_bytes()):
@@ -59,7 +60,10 @@ def save_model(
         )
     texts = _descriptions(model, extractor, self_contained, with_code)
     if with_code:
-        texts |= {file.name: file.read_text(encoding="utf-8") for file in code}
+        texts |= {
+            file.name: file.read_text(encoding="utf-8").replace("from ..audio.", "from .")
+            for file in code
+        }
     weights = model.state_dict() if self_contained else model.own_weights()
     try:
         _write(folder, weights, texts, outdated=set(taken) - {WEIGHTS, *texts})

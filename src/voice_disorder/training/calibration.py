@@ -7,12 +7,11 @@ import torch
 from scipy.stats import beta
 from torch.nn import functional
 
-from voice_disorder.model.feature_extraction import RECORDING_TYPES
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
-
-from .recipe import Recipe
-from .weighting import class_weights
+from voice_disorder.training.recipe import Recipe
+from voice_disorder.training.weighting import class_weights
 
 # How sure the held-out sessions must make us that the error rate is met.
 ERROR_RATE_CONFIDENCE = 0.8

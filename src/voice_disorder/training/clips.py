@@ -10,11 +10,10 @@ import pandas as pd
 import torch
 from datasets import Audio, Dataset
 
-from voice_disorder.enrich.store import file_digest
-from voice_disorder.model.errors import RecordingError
+from voice_disorder.audio.errors import RecordingError
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
-
-from .processes import progress
+from voice_disorder.storage import file_digest
+from voice_disorder.training.processes import progress
 
 MEASURES = ("duration_s", "level_dbfs", "noise_floor_dbfs")
 COPIED = ("session", "speaker", "origin", "source_speakers")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import (
     assign_folds,
     find_duplicates,
@@ -17,11 +18,10 @@ from voice_disorder.corpora import (
     with_target,
 )
 from voice_disorder.enrich import augment, licences_of, synthesize
-from voice_disorder.model.feature_extraction import RECORDING_TYPES, VoiceDisorderFeatureExtractor
-
-from .clips import Clips, no_clips
-from .processes import processes
-from .recipe import Recipe
+from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
+from voice_disorder.training.clips import Clips, no_clips
+from voice_disorder.training.processes import processes
+from voice_disorder.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from voice_disorder.model.configuration import VoiceDisorderConfig
-
-from .data import TrainingData
-from .recipe import Recipe
+from voice_disorder.training.data import TrainingData
+from voice_disorder.training.recipe import Recipe
 
 MODES = {"frozen": "frozen", "lora": "with LoRA", "full": "trained in full"}
 

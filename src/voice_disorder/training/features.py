@@ -10,16 +10,13 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from voice_disorder.cache import cache_folder
-from voice_disorder.enrich.code_keys import code_digest
-from voice_disorder.enrich.store import digest
-from voice_disorder.files import replacing
 from voice_disorder.model.experts import POOLINGS, Summary
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.storage import cache_folder, digest, replacing
+from voice_disorder.training.clips import Clips
+from voice_disorder.training.processes import own_share, processes, progress
 
-from .clips import Clips
-from .processes import own_share, processes, progress
-
+CACHE_VERSION = 1  # raise it when the same input would give other features
 CHUNK_WINDOWS = 64
 
 
@@ -124,8 +121,7 @@ def _cache_paths(
         backbone = digest(weights, entry["config"], settings["mode"] == "lora" and name)
     else:
         backbone = digest(entry["source"], entry["revision"])
-    code = code_digest(type(clips.extractor), type(model.backbones[settings["backbone"]]), Summary)
-    folder = cache_folder("features") / digest(backbone, code)
+    folder = cache_folder("features") / digest(backbone, CACHE_VERSION)
     keys = (
         digest(row.content, row.slot, int(row.part), clips.extractor.window_s(row.recording_type))
         for row in clips.table.loc[indices].itertuples()

@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 import torch
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds
 from voice_disorder.enrich import usable_rows
 from voice_disorder.evaluation import in_scope
-from voice_disorder.model.feature_extraction import RECORDING_TYPES
 from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
-
-from .assembly import fresh_copy, relabel
-from .calibration import calibrate, calibrated
-from .data import Problem, TrainingData
-from .learners import FineTuner, FrozenLearner, Learner
-from .recipe import Recipe
-from .weighting import class_weights
+from voice_disorder.training.calibration import calibrate, calibrated
+from voice_disorder.training.data import Problem, TrainingData
+from voice_disorder.training.learners import FineTuner, FrozenLearner, Learner
+from voice_disorder.training.recipe import Recipe
+from voice_disorder.training.start import fresh_copy, relabel
+from voice_disorder.training.weighting import class_weights
 
 # Heads are cheap, so each inner fold is held out in turn. Fine-tuning holds one out for good.
 INNER_FOLDS = {"frozen": 3, "lora": 5, "full": 5}

@@ -8,9 +8,8 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from voice_disorder.files import write_table, write_text
-
-from .recipe import Recipe
+from voice_disorder.storage import write_table, write_text
+from voice_disorder.training.recipe import Recipe
 
 # The state comes last, so that a kill while clearing leaves a folder that is still known as a run.
 CONTENTS = (

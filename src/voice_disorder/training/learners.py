@@ -9,12 +9,11 @@ import torch
 from accelerate.utils import gather_object
 
 from voice_disorder.model.modeling import VoiceDisorderModel
-
-from .clips import Clips
-from .features import WindowFeatures, cached_features, compute_features
-from .processes import own_share
-from .recipe import Recipe
-from .trainers import HeadObjective, fine_tune, train_head
+from voice_disorder.training.clips import Clips
+from voice_disorder.training.features import WindowFeatures, cached_features, compute_features
+from voice_disorder.training.processes import own_share
+from voice_disorder.training.recipe import Recipe
+from voice_disorder.training.trainers import HeadObjective, fine_tune, train_head
 
 
 class Learner(Protocol):

@@ -1,13 +1,20 @@
-"""What a recipe may say. The defaults are in recipes/default.yaml, which all others extend."""
+"""A recipe: what it may say, and how YAML files and overrides become one."""
 
+import difflib
+import os
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
     NonNegativeInt,
     PositiveInt,
+    ValidationError,
     field_validator,
     model_validator,
 )
@@ -117,3 +124,128 @@ class Recipe(Strict):
         if found := [fault for fault, applies in faults.items() if applies]:
             raise ValueError("; ".join(found))
         return self
+
+
+SHIPPED = Path(str(files("voice_disorder.recipes")))
+SECTIONS: dict[str, type[BaseModel]] = {
+    "expert": ExpertRecipe,
+    "sentence": ExpertRecipe,
+    "vowel": ExpertRecipe,
+    "augmentation": AugmentationSettings,
+    "synthesis": SynthesisSettings,
+}
+
+RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | None
+
+
+def load_recipe(
+    source: RecipeSource = None, overrides: Mapping[str, Any] | None = None, folder: Path = Path()
+) -> Recipe:
+    """The default recipe, then `source` and what it extends, then dotted `overrides`."""
+    layers = _layers(SHIPPED / "default.yaml")
+    if isinstance(source, Mapping):
+        layers += _with_parents(dict(source), folder, ())
+    elif source is not None:
+        layers += _layers(find_recipe(os.fspath(source), folder))
+    settings: dict[str, Any] = {}
+    for layer in [*layers, overrides or {}]:
+        layer = _merged({}, layer)
+        for name in ("sentence", "vowel"):
+            # What a layer says of every expert outranks what it inherits for one.
+            if isinstance(settings.get(name), dict) and isinstance(layer.get("expert"), dict):
+                settings[name] = {
+                    k: v for k, v in settings[name].items() if k not in layer["expert"]
+                }
+        settings = _merged(settings, layer)
+    _check_keys(settings)
+    try:
+        return Recipe(**settings)
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc'][:2]))}: {fault['msg']}".removeprefix(
+                ": Value error, "
+            )
+            for fault in error.errors()
+        ]
+        raise ValueError(f"The recipe is not valid: {'; '.join(faults)}.") from None
+
+
+def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
+    """`key=value` pairs, whose values are YAML."""
+    overrides = {}
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not equals or not key:
+            raise ValueError(f"An override reads key=value, such as folds=5, not {argument!r}.")
+        overrides[key] = parse_yaml(value, f"The override {argument!r}")
+    return overrides
+
+
+def find_recipe(name: str, beside: Path) -> Path:
+    """A file, or a recipe that ships with the package, such as cpu/detection."""
+    shipped = SHIPPED / (name.removeprefix("recipes/").removesuffix(".yaml") + ".yaml")
+    for path in (beside / Path(name).expanduser(), shipped):
+        if path.is_file():
+            return path.resolve()
+    raise FileNotFoundError(f"There is no recipe {name}.")
+
+
+def _layers(path: Path, children: tuple[Path, ...] = ()) -> list[dict[str, Any]]:
+    if path in children:
+        raise ValueError(f"The recipe {path} extends itself.")
+    settings = parse_yaml(path.read_bytes(), f"The recipe {path}") or {}
+    if not isinstance(settings, dict):
+        raise ValueError(f"The recipe {path} must hold lines of the form key: value.")
+    return _with_parents(settings, path.parent, (*children, path))
+
+
+def _with_parents(
+    settings: dict[str, Any], folder: Path, children: tuple[Path, ...]
+) -> list[dict[str, Any]]:
+    parents = settings.pop("extends", None) or []
+    names = parents if isinstance(parents, list) else [parents]
+    inherited = [
+        layer for name in names for layer in _layers(find_recipe(str(name), folder), children)
+    ]
+    return [*inherited, settings]
+
+
+def parse_yaml(text: str | bytes, what: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ValueError(f"{what} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for dotted, value in changes.items():
+        key, _, rest = str(dotted).partition(".")
+        value = {rest: value} if rest else value
+        if isinstance(value, Mapping):
+            inherited = merged.get(key)
+            # Settings made for one augmentation method do not suit another.
+            if not isinstance(inherited, dict) or _changes_method(inherited, value):
+                inherited = {}
+            value = _merged(inherited, value)
+        merged[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return merged
+
+
+def _changes_method(inherited: Mapping[str, Any], changes: Mapping[str, Any]) -> bool:
+    return (
+        "method" in inherited and changes.get("method", inherited["method"]) != inherited["method"]
+    )
+
+
+def _check_keys(settings: Mapping[str, Any]) -> None:
+    known, given = list(Recipe.model_fields), list(settings)
+    for section, model in SECTIONS.items():
+        known += [f"{section}.{key}" for key in model.model_fields]
+        if isinstance(settings.get(section), dict):
+            given += [f"{section}.{key}" for key in settings[section]]
+    for key in given:
+        if key not in known:
+            close = difflib.get_close_matches(key, known, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise ValueError(f"The recipe has the unknown key {key!r}.{hint}")

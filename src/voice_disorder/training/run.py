@@ -11,23 +11,20 @@ from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 
 from voice_disorder.corpora import load_corpus
-from voice_disorder.enrich.code_keys import code_digest
-from voice_disorder.enrich.store import digest
 from voice_disorder.evaluation import write_evaluation
 from voice_disorder.hub.cards import model_card
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.scoring import load_pipeline, register
-
-from .data import TrainingData, read_training_data
-from .description import applied_settings, base_model_note, run_facts
-from .features import weights_digest
-from .fitting import Fitter, inner_folds
-from .folder import RunFolder
-from .processes import processes
-from .recipe import Recipe
-from .recipe_files import RecipeSource, load_recipe
-from .start import MIN_SPEAKERS_TO_LEARN, starting_model
+from voice_disorder.screening.loading import load_pipeline, register
+from voice_disorder.storage import digest
+from voice_disorder.training.data import TrainingData, read_training_data
+from voice_disorder.training.description import applied_settings, base_model_note, run_facts
+from voice_disorder.training.features import weights_digest
+from voice_disorder.training.fitting import Fitter, inner_folds
+from voice_disorder.training.folder import RunFolder
+from voice_disorder.training.processes import processes
+from voice_disorder.training.recipe import Recipe, RecipeSource, load_recipe
+from voice_disorder.training.start import MIN_SPEAKERS_TO_LEARN, starting_model
 
 logger = logging.getLogger(__name__)
 
@@ -164,5 +161,4 @@ def _fingerprint(data: TrainingData, start: VoiceDisorderModel) -> str:
     clips = data.clips.table[["content", "part", "recording_type", "session", "source_speakers"]]
     columns = ["session", "speaker", "corpus", "label", "fold"]
     labels = [problem.sessions.filter(columns).to_json() for problem in data.problems]
-    code = code_digest(Fitter)
-    return digest(clips.to_json(), labels, weights_digest(start.state_dict()), code)
+    return digest(clips.to_json(), labels, weights_digest(start.state_dict()))

@@ -1,14 +1,128 @@
-"""The model that every fold starts from: which experts the data can teach, and their weights."""
+"""The model that every fold starts from: its experts and their weights."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
+import torch
 from transformers import set_seed
 
+from voice_disorder.model.checkpoints import FROM_SCRATCH, describe_backbone, load_pretrained
+from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.training.data import TrainingData
+from voice_disorder.training.description import training_record
+from voice_disorder.training.recipe import Recipe
 
-from .assembly import continued_model, new_model
-from .data import TrainingData
-from .description import training_record
-from .recipe import Recipe
+Settings = dict[str, dict[str, Any]]
+
+
+def new_model(recipe: Recipe, names: Sequence[str], labels: list[str]) -> VoiceDisorderModel:
+    """Pre-trained backbones under new heads. Experts share a backbone unless they rewrite it."""
+    members: dict[str, list[str]] = {}
+    for name in names:
+        shared_by = name if recipe.mode == "full" else recipe.for_expert(name).backbone
+        members.setdefault(shared_by, []).append(name)
+    backbones: Settings = {}
+    experts: Settings = {}
+    sources = {}
+    for group in members.values():
+        key = group[0] if len(group) == 1 else "shared"
+        wanted = {name: recipe.for_expert(name) for name in group}
+        sources[key], _, revision = _name_and_revision(wanted[group[0]].backbone)
+        layers = [settings.layers for settings in wanted.values()]
+        depth = None if "last" in layers else max(int(n) for part in layers for n in part)
+        entry = backbones[key] = describe_backbone(sources[key], revision or None, depth)
+        entry["stored"] |= recipe.mode == "full"
+        for name, settings in wanted.items():
+            last_only = settings.layers == "last" or sources[key] in FROM_SCRATCH
+            experts[name] = {
+                "backbone": key,
+                "mode": recipe.mode,
+                "layers": [entry["num_layers"]] if last_only else sorted(set(settings.layers)),
+                "pooling": sorted(set(settings.pooling)),
+                **settings.model_dump(include={"hidden_size", "lora_rank"}),
+            }
+    model = _built(recipe, labels, backbones, experts)
+    for key, source in sources.items():
+        if source not in FROM_SCRATCH:
+            load_pretrained(model.backbones[key], source, backbones[key]["revision"])
+    return model
+
+
+def continued_model(
+    base: VoiceDisorderModel, recipe: Recipe, names: Sequence[str], labels: list[str]
+) -> VoiceDisorderModel:
+    """`base`'s experts with their weights, ready for this recipe's mode and labels."""
+    backbones: Settings = {}
+    experts: Settings = {}
+    for name in names:
+        if name not in base.config.experts:
+            raise ValueError(
+                f"The model to start from has no {name} expert. "
+                f"Set experts=[{', '.join(base.config.experts)}]."
+            )
+        settings = experts[name] = dict(base.config.experts[name])
+        if settings["mode"] == "lora" and recipe.mode == "full":
+            raise ValueError("A LoRA model goes on with mode=lora or mode=frozen, not mode=full.")
+        entry = copy.deepcopy(base.config.backbones[settings["backbone"]])
+        if recipe.mode == "full":
+            settings["backbone"], entry["stored"] = name, True
+        if recipe.mode == "lora" and settings["mode"] != "lora":
+            settings["lora_rank"] = recipe.for_expert(name).lora_rank
+        if recipe.mode != "frozen":
+            settings["mode"] = recipe.mode
+        backbones[settings["backbone"]] = entry
+    model = _built(recipe, labels, backbones, experts)
+    for name, settings in experts.items():
+        old = base.backbones[base.config.experts[name]["backbone"]].state_dict()
+        weights = {key.replace(".base_layer", ""): tensor for key, tensor in old.items()}
+        with torch.no_grad():
+            for key, tensor in model.backbones[settings["backbone"]].state_dict().items():
+                tensor.copy_(weights.get(key.replace(".base_layer", ""), tensor))
+        kept = ("feature_", "hidden.", *(["classifier."] if labels == base.config.labels else []))
+        head = {k: v for k, v in base.experts[name].state_dict().items() if k.startswith(kept)}
+        model.experts[name].load_state_dict(head, strict=False)
+    return model
+
+
+def fresh_copy(model: VoiceDisorderModel, recipe: Recipe) -> VoiceDisorderModel:
+    """A copy to train. Frozen backbones never change, so they are not copied."""
+    return copy.deepcopy(
+        model, {id(model.backbones): model.backbones} if recipe.mode == "frozen" else {}
+    )
+
+
+def relabel(model: VoiceDisorderModel, target: str, labels: list[str]) -> None:
+    """Give every expert an empty classifier for other labels, and keep all below it."""
+    model.config.target = target
+    model.config.id2label = dict(enumerate(labels))
+    model.config.label2id = {label: index for index, label in enumerate(labels)}
+    for expert in model.experts.values():
+        expert.new_classifier(len(labels))
+
+
+def _built(
+    recipe: Recipe, labels: list[str], backbones: Settings, experts: Settings
+) -> VoiceDisorderModel:
+    config = VoiceDisorderConfig(
+        target=recipe.target,
+        id2label=dict(enumerate(labels)),
+        backbones=backbones,
+        experts=experts,
+        gate=recipe.gate,
+    )
+    model = VoiceDisorderModel(config).eval()
+    relabel(model, recipe.target, labels)
+    return model
+
+
+def _name_and_revision(backbone: str) -> tuple[str, str, str]:
+    folder = Path(backbone).expanduser()
+    return (str(folder), "", "") if folder.is_dir() else backbone.partition("@")
+
 
 MIN_SPEAKERS_TO_LEARN = 2
 

@@ -13,10 +13,9 @@ from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArg
 
 from voice_disorder.model.experts import Expert
 from voice_disorder.model.modeling import VoiceDisorderModel
-
-from .clips import Clips
-from .processes import PATIENCE, processes, use_cpu
-from .recipe import ExpertRecipe
+from voice_disorder.training.clips import Clips
+from voice_disorder.training.processes import PATIENCE, processes, use_cpu
+from voice_disorder.training.recipe import ExpertRecipe
 
 ITERATIONS_PER_STEP = 25
 

@@ -1,0 +1,1 @@
+"""From a recording to checked clips. Nothing here needs torch."""

@@ -1,0 +1,126 @@
+"""The Advanced Voice Function Assessment Databases, with the six sentences joined into one."""
+
+import io
+import re
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import soundfile
+
+from voice_disorder.audio.loading import load_recording
+from voice_disorder.corpora.cells import parse_number
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.options import TABLE_HINT
+from voice_disorder.corpora.reading import Converted, Findings, Recording
+from voice_disorder.corpora.sheets import read_sheet
+from voice_disorder.corpora.source import Source, with_zips_opened
+from voice_disorder.corpora.vocabulary import SEXES, key
+
+FILE_NAME = re.compile(r"([A-Z]{3})(00[1-9]|01[01])")
+VOWELS, SENTENCES = range(1, 4), range(4, 10)
+CODE, WORDS = "cmvd-i dimension 1 (numeric system)", "cmvd-i dimension 1 (word system)"
+EMPTY_WAV_BYTES = 1024  # room for a header and no more
+# The chapters of the Classification Manual for Voice Disorders-I, by a code's first digit.
+MACRO_CLASSES = {
+    "1": "structural",
+    "2": "inflammatory",
+    "3": "trauma",
+    "4": "systemic",
+    "5": "aerodigestive",
+    "6": "psychological",
+    "7": "neurological",
+    "8": "other",
+    "9": "undiagnosed",
+}
+
+
+def read_avfad(source: Source) -> Findings | None:
+    if source.table:
+        is_avfad = source.table.path.name.startswith("AVFAD_")
+    else:
+        is_avfad = not source.metadata_tables and any("AVFAD_0" in f.name for f in source.files)
+    if not is_avfad:
+        return None
+    files = with_zips_opened(source.files)
+    rows = _rows(source, files)
+    findings = Findings("avfad")
+    speakers: dict[str, dict[int, File]] = defaultdict(dict)
+    for file in (file for file in files if file.is_audio):
+        match = FILE_NAME.fullmatch(file.path.stem.upper())
+        if not match:
+            findings.left_out["room silences and other files"].append(file.path.name)
+        elif int(match[2]) not in (*VOWELS, *SENTENCES):
+            findings.left_out["readings and free speech"].append(file.path.name)
+        elif file.size <= EMPTY_WAV_BYTES:
+            findings.left_out["empty files"].append(file.path.name)
+        elif match[1] not in rows and not source.scoring:
+            findings.left_out["speakers whom the sheet does not list"].append(match[1])
+        else:
+            speakers[match[1]].setdefault(int(match[2]), file)
+    for speaker, numbered in speakers.items():
+        describe = partial(_recording, speaker, rows.get(speaker, {}))
+        if sentences := tuple(numbered[number] for number in SENTENCES if number in numbered):
+            path = sentences[0].path.with_name(f"{speaker}-sentences.wav")
+            joined = Converted.of(path, sentences, partial(_joined, sentences))
+            findings.recordings.append(describe(joined, "sentence"))
+        findings.recordings += [describe(numbered[n], "vowel") for n in VOWELS if n in numbered]
+    return findings
+
+
+def _rows(source: Source, files: list[File]) -> dict[str, dict[str, str]]:
+    tables = source.tables if source.table else files
+    table = next(
+        (t for t in tables if re.fullmatch(r"AVFAD_[\d_]+\.(xlsx|csv)", t.path.name)), source.table
+    )
+    if table is None and source.scoring:
+        return {}
+    if table is None:
+        raise ValueError(
+            f"{source.path} looks like AVFAD's audio, whose labels are in AVFAD_01_00_00.xlsx. "
+            f"Put that in the folder, or name it with {TABLE_HINT}."
+        )
+    sheet = read_sheet(table, replace(source.options, sheet=source.options.sheet or "AVFAD"))
+    if not sheet.has("File ID", CODE):
+        raise ValueError(f"{table.path} needs the columns 'File ID' and {CODE!r}.")
+    rows: dict[str, dict[str, str]] = {}
+    for row in sheet.records():
+        first = rows.setdefault(row["file id"].upper(), row)
+        if row["file id"] and (first[CODE] != row[CODE] or not re.fullmatch(r"[\d.]*", row[CODE])):
+            raise ValueError(
+                f"{table.path}: {row['file id']} needs one number as its CMVD-I code, 0 if normal."
+            )
+    return rows
+
+
+def _recording(speaker: str, row: dict[str, str], audio: File | Converted, kind: str) -> Recording:
+    code = row.get(CODE, "")
+    is_patient = bool(code.strip("0."))
+    # A code such as 1110 or 1.1.1 starts with its chapter; a running number such as 12 would not.
+    has_chapter = is_patient and re.fullmatch(r"\d{4}|\d(\.\d+)+", code)
+    return Recording(
+        audio,
+        speaker=speaker,
+        session=speaker,
+        recording_type=kind,
+        status=("pathological" if is_patient else "healthy") if code else None,
+        diagnosis=[row[WORDS]] if is_patient and row.get(WORDS) else [],
+        age=parse_number(row.get("age", "")),
+        sex=SEXES.get(key(row.get("sex", ""))),
+        site=row.get("visit place") or None,
+        other={"macro_class": MACRO_CLASSES.get(code[0]) if has_chapter else None},
+    )
+
+
+def _joined(files: tuple[File, ...]) -> bytes:
+    rate, parts = None, []
+    for file in files:
+        waveform = load_recording(
+            {"bytes": file.read(), "path": str(file.path)}, sampling_rate=rate
+        )
+        rate = waveform.sampling_rate
+        parts.append(waveform.samples)
+    wav = io.BytesIO()
+    soundfile.write(wav, np.concatenate(parts).clip(-1, 1), rate, "PCM_24", format="WAV")
+    return wav.getvalue()

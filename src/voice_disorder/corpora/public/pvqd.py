@@ -1,0 +1,70 @@
+"""The Perceptual Voice Qualities Database: its own files, or cut up with a metadata.csv."""
+
+import re
+from dataclasses import replace
+
+from voice_disorder.corpora.cells import parse_number
+from voice_disorder.corpora.listing import File
+from voice_disorder.corpora.reading import Findings
+from voice_disorder.corpora.sheets import Sheet, read_sheet
+from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.table import find_sheet, read_rows
+
+SPEAKER = re.compile(r"(BL|LA|NYU|PT|SJ)\d{2,5}", re.IGNORECASE)
+DEMOGRAPHICS = ("Participant ID", "Gender", "Age", "Diagnosis")
+RATINGS_FILE = "Ratings_both_scales.xlsx"
+RATINGS = {"grbas_grade": ("GRBAS", "GRBAS Grade"), "capev_severity": ("CAPE-V", "CAPE-V Severity")}
+
+
+def read_pvqd(source: Source) -> Findings | None:
+    demographics = [table for table in source.tables if table.path.stem.lower() == "demographics"]
+    is_original = len(demographics) == 1 and not source.metadata_tables
+    sheet = source.sheet(demographics[0]) if is_original else find_sheet(source)
+    if sheet is None:
+        return None
+    if sheet.has("speaker", *RATINGS) and _has_its_ids(sheet, "speaker"):
+        findings = read_rows(source, sheet)
+    elif sheet.has(*DEMOGRAPHICS) and _has_its_ids(sheet, "participant id"):
+        findings = _read_original(source, sheet)
+    else:
+        return None
+    findings.public_name = "pvqd"
+    return findings
+
+
+def _has_its_ids(sheet: Sheet, header: str) -> bool:
+    """A clinic may number its patients PT001 too, but not at several of PVQD's sites."""
+    matches = [SPEAKER.fullmatch(row[header]) for row in sheet.records()]
+    sites = [match[1].upper() for match in matches if match]
+    return len(set(sites)) > 1 and 2 * len(sites) > len(matches)
+
+
+def _read_original(source: Source, sheet: Sheet) -> Findings:
+    values = {"N": "healthy", "Y": "pathological", **source.options.values}
+    source.options = replace(source.options, values=values)
+    findings = read_rows(source, sheet)
+    ratings = _ratings(source, sheet)
+    for recording in findings.recordings:
+        speaker = recording.speaker.upper()
+        recording.session = speaker + recording.session.removeprefix(recording.speaker)
+        recording.speaker = speaker
+        if match := SPEAKER.fullmatch(speaker):
+            recording.site = recording.site or match[1]
+        recording.other |= {column: means.get(speaker) for column, means in ratings.items()}
+    return findings
+
+
+def _ratings(source: Source, sheet: Sheet) -> dict[str, dict[str, float | None]]:
+    """The clinicians' mean ratings, where their workbook lies beside the demographics."""
+    path = sheet.file.path.with_name(RATINGS_FILE)
+    file = next((table for table in source.tables if table.path == path), File.at(path))
+    if file.archive is None and not path.is_file():
+        return {}
+    return {
+        column: {
+            row["file"].upper(): parse_number(row.get("average all ratings all times", ""))
+            for row in read_sheet(file, replace(source.options, sheet=title)).records()
+            if row.get("characteristics") == scale
+        }
+        for column, (title, scale) in RATINGS.items()
+    }

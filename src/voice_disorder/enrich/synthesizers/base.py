@@ -1,0 +1,61 @@
+"""What a synthesizer is, and which ones there are."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, ClassVar
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import numpy as np
+
+    from voice_disorder.enrich.settings import SynthesisSettings
+
+SYNTHESIZERS = {
+    "source-filter": "voice_disorder.enrich.synthesizers.source_filter:SourceFilter",
+    "xtts": "voice_disorder.enrich.synthesizers.xtts:Xtts",
+}
+
+
+@dataclass(frozen=True)
+class Request:
+    """The real voices to make one recording from, as 16 kHz samples without pauses at the ends."""
+
+    recording_type: str
+    corpus: str
+    source: np.ndarray
+    donor: np.ndarray | None
+
+
+class UnusableOutputError(Exception):
+    """A synthetic recording that is not fit to train on. Its message is the reason counted."""
+
+
+class Synthesizer(ABC):
+    needs_donor: ClassVar[bool] = False
+    runs_in_workers: ClassVar[bool] = True
+    licence: ClassVar[str | None] = None  # one that its output, and so a model, inherits
+
+    def __init__(self, settings: SynthesisSettings) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def cache_key(self, recording_type: str, corpus: str) -> str:
+        """A digest of all that shapes the output, other than the voices and the seed."""
+
+    @abstractmethod
+    def speak(self, request: Request, rng: np.random.Generator) -> np.ndarray:
+        """One new recording at 16 kHz, or `UnusableOutputError`."""
+
+    def check(self, path: Path, recording_type: str, corpus: str) -> None:  # noqa: B027
+        """Raise `UnusableOutputError` if this stored recording is not fit to train on.
+
+        It runs on every call, so that a changed check costs no new synthesis.
+        """
+
+
+def synthesizer_class(name: str) -> type[Synthesizer]:
+    return resolve_name(SYNTHESIZERS[name])

@@ -1,0 +1,1 @@
+"""The figures, with their intervals."""

@@ -1,0 +1,151 @@
+"""The report's plots, as SVG to put inline."""
+
+import io
+import re
+import warnings
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from voice_disorder.evaluation.confidence import accuracy_by_share_answered
+from voice_disorder.evaluation.outcomes import Outcomes, Task, expert_outcomes, gated_outcomes
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+DASHES = ["-", "--", ":", "-."]
+GUIDE: dict[str, Any] = {"color": "#999999", "linewidth": 0.8, "linestyle": (0, (3, 3))}
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "voice-disorder",
+    "text.parse_math": False,
+    "font.size": 9,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+}
+MAX_COUNTED_CLASSES = 12
+
+
+def block_plots(scored: pd.DataFrame, task: Task, block: dict[str, Any]) -> dict[str, str]:
+    gated = gated_outcomes(scored, task)
+    defaults: dict[Any, Any] = {
+        name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"
+    }
+    with matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings():
+        # The browser draws the text, so matplotlib's own font need not have every script.
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        plots = {"roc": _roc(scored, task, gated, block)} if block["metrics"]["auc"] else {}
+        plots["confusion"] = _confusion(task, np.array(block["confusion"]))
+        plots["reliability"] = _reliability(task, block["reliability"])
+        plots["answered"] = _answered(gated, block["answered"])
+        return {name: _svg(axes) for name, axes in plots.items()}
+
+
+def _axes(xlabel: str, ylabel: str, left: float = 0.17) -> Axes:
+    axes = Figure(figsize=(3.5, 3.2)).add_axes((left, 0.15, 0.96 - left, 0.82))
+    axes.set(xlabel=xlabel, ylabel=ylabel, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+    return axes
+
+
+def _svg(axes: Axes) -> str:
+    buffer = io.StringIO()
+    metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    axes.get_figure(root=True).savefig(buffer, format="svg", metadata=metadata)  # type: ignore[union-attr]
+    svg = buffer.getvalue()
+    # Every plot numbers its groups from 1, and a page's ids must be unique.
+    return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def _roc(scored: pd.DataFrame, task: Task, gated: Outcomes, block: dict[str, Any]) -> Axes:
+    axes = _axes("1 − specificity", "Sensitivity")
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    if task.positive is None:
+        curves = [(f"class {label + 1}", gated, label) for label in gated.ranked_classes]
+    else:
+        experts = expert_outcomes(scored, task)
+        curves = [("model", gated, task.positive)] + [
+            (f"{name} expert", outcomes, task.positive)
+            for name, (_, outcomes) in experts.items()
+            if len(experts) > 1 and block["experts"][name]["auc"]
+        ]
+    for index, (name, outcomes, label) in enumerate(curves):
+        false_alarms, hits, _ = roc_curve(outcomes.truth == label, outcomes.scores[:, label])
+        axes.plot(
+            false_alarms,
+            hits,
+            label=name,
+            color=COLOURS[index % len(COLOURS)],
+            linestyle=DASHES[index // len(COLOURS) % len(DASHES)],
+            linewidth=1.8 if name == "model" else 1,
+            zorder=3 if name == "model" else 2,
+        )
+    if task.positive is not None:
+        values = block["metrics"]
+        point = 1 - values["specificity"]["value"], values["sensitivity"]["value"]
+        axes.plot(*point, "o", color="black", markersize=5, label="threshold in use", zorder=4)
+    if len(curves) <= MAX_COUNTED_CLASSES:
+        axes.legend(loc="lower right", ncols=1 + (len(curves) > 6))
+    return axes
+
+
+def _confusion(task: Task, counts: np.ndarray) -> Axes:
+    size = len(counts)
+    axes = _axes("Model's label", "True label")
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
+    names = task.labels if task.positive is not None else [str(n + 1) for n in range(size)]
+    ticks = np.arange(size) + 0.5
+    axes.set(xlim=(0, size), ylim=(size, 0))
+    axes.set_xticks(ticks, names)
+    axes.set_yticks(ticks, names, rotation=0 if task.positive is None else 90, va="center")
+    axes.tick_params(length=0, labelsize=min(9, 130 / size))
+    axes.spines[:].set_visible(False)
+    if size <= MAX_COUNTED_CLASSES:
+        for (row, col), count in np.ndenumerate(counts):
+            share = shares[row, col]
+            text = f"{count:,}\n{share:.0%}" if size <= 4 and counts[row].any() else f"{count:,}"
+            colour = "white" if share > 0.55 else "black"
+            axes.text(
+                col + 0.5,
+                row + 0.5,
+                text,
+                ha="center",
+                va="center",
+                color=colour,
+                fontsize=min(10, 70 / size),
+            )
+    return axes
+
+
+def _reliability(task: Task, bins: list[dict[str, float]]) -> Axes:
+    if task.positive is None:
+        axes = _axes("Mean score of the label given", "Share correct")
+    else:
+        axes = _axes("Mean score", "Share pathological")
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    points = pd.DataFrame(bins)
+    axes.plot(points["score"], points["observed"], "o-", color=COLOURS[0], markersize=4)
+    return axes
+
+
+def _answered(gated: Outcomes, answered: dict[str, Any]) -> Axes:
+    axes = _axes("Share of sessions answered", "Accuracy on those")
+    shares, accuracies = accuracy_by_share_answered(gated)
+    settled = shares >= 0.05  # the first few answers only jump between 0 and 1
+    marker = "." if settled.sum() < 10 else None
+    axes.plot(shares[settled], accuracies[settled], color=COLOURS[0], marker=marker)
+    lowest = accuracies[settled].min()
+    if (accuracy := answered["accuracy"]) is not None:
+        point = [answered["share"]], [accuracy]
+        axes.plot(*point, "o", color="black", markersize=5, label="all but the uncertain")
+        axes.legend(loc="lower left")
+        lowest = min(lowest, accuracy)
+    axes.set_ylim(max(-0.02, min(0.5, lowest - 0.1)), 1.02)
+    return axes

@@ -1,0 +1,41 @@
+"""What a model predicts: whether there is a disorder, one of several classes, or a number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+STATUS = "status"
+HEALTHY, PATHOLOGICAL = "healthy", "pathological"
+
+
+@dataclass(frozen=True)
+class Task:
+    """A target column and its labels. `Task.of` gives the kind that they imply."""
+
+    target: str
+    labels: tuple[str, ...]
+
+    name: ClassVar[str]
+    # The index of the label that a threshold looks for.
+    positive: ClassVar[int | None] = None
+    # The figure by which two runs are compared.
+    main_metric: ClassVar[str]
+
+    @staticmethod
+    def of(target: str, labels: Sequence[str] = ()) -> "Task":
+        """Detection for `status`; otherwise classes, or a number where there are no labels."""
+        if target == STATUS:
+            return Detection(target, tuple(labels) or (HEALTHY, PATHOLOGICAL))
+        return Classification(target, tuple(labels)) if labels else Regression(target, ())
+
+
+class Detection(Task):
+    name, main_metric, positive = "detection", "auc", 1
+
+
+class Classification(Task):
+    name, main_metric = "classification", "macro_f1"
+
+
+class Regression(Task):
+    name, main_metric = "regression", "pearson"

@@ -1,0 +1,1 @@
+"""One session's answer, and its wording, row and report."""

@@ -1,0 +1,160 @@
+import io
+import socket
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.signal import correlate
+from sounds import RATE
+
+from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor
+from voice_disorder.audio.decoding import MAX_DURATION_S, decode_blocks
+from voice_disorder.audio.examples import synthetic_sentence
+from voice_disorder.audio.loading import load_recording, resample
+
+VOICE = synthetic_sentence(seconds=1)
+
+
+def encoded(container, codec, rate=48_000, layout="mono"):
+    channels = np.tile(resample(VOICE, RATE, rate), (len(av.AudioLayout(layout).channels), 1))
+    frame = av.AudioFrame.from_ndarray(channels.T.reshape(1, -1), format="flt", layout=layout)
+    frame.sample_rate, frame.pts = rate, 0
+    file = io.BytesIO()
+    with av.open(file, "w", format=container) as output:
+        stream = output.add_stream(codec, rate=rate, layout=layout)
+        stream.bit_rate = 64_000 * len(channels)
+        output.mux(stream.encode(frame))
+        output.mux(stream.encode(None))
+    return file.getvalue()
+
+
+def code_of(source):
+    with pytest.raises(RecordingError) as caught:
+        load_recording(source)
+    return caught.value.code
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        ("ipod", "aac", 44_100, "stereo"),
+        ("ipod", "alac"),
+        ("adts", "aac"),
+        ("3gp", "aac", 16_000),
+        ("mp3", "libmp3lame", 44_100, "stereo"),
+        ("ogg", "libopus"),
+        ("webm", "libopus", 48_000, "stereo"),
+        ("asf", "wmav2", 44_100),
+        ("flac", "flac", 96_000, "7.1"),
+        ("mov", "alac", 48_000, "7.1(wide)"),
+        ("wav", "pcm_u8", 22_050),
+        ("wav", "pcm_mulaw", 8000),
+        ("wav", "adpcm_ima_wav", 22_050),
+        ("au", "pcm_s16be"),
+    ],
+    ids=str,
+)
+def test_common_formats_give_the_same_voice_at_the_same_level(form):
+    samples = load_recording(encoded(*form), sampling_rate=RATE).samples
+    assert correlate(samples, VOICE).max() / (VOICE @ VOICE) == pytest.approx(1, abs=0.1)
+
+
+def test_the_content_decides_the_format_not_the_name(tmp_path):
+    (tmp_path / "a.wav").write_bytes(encoded("ipod", "aac"))
+    assert load_recording(tmp_path / "a.wav").sampling_rate == 48_000
+
+
+def test_a_wav_whose_recorder_never_wrote_the_length_is_read_whole():
+    whole = encoded("wav", "pcm_s16le", RATE)
+    at = whole.index(b"data") + 4
+    for length in (b"\0" * 4, b"\xff" * 4):
+        assert len(load_recording(whole[:at] + length + whole[at + 4 :]).samples) == len(VOICE)
+
+
+@pytest.mark.parametrize("content", [b"", b"name,age\n" * 99, b"%PDF-1.7" + bytes(999), b"RIFF"])
+def test_other_files_are_not_audio(content, tmp_path):
+    (tmp_path / "a.wav").write_bytes(content)
+    assert code_of(tmp_path / "a.wav") == code_of(content) == "not_audio"
+
+
+def test_a_missing_file_and_a_folder_are_not_found(tmp_path):
+    assert code_of(tmp_path / "none.wav") == code_of(tmp_path) == "not_found"
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    whole=st.sampled_from(
+        [encoded("wav", "pcm_s16le", RATE), encoded("flac", "flac", RATE), encoded("ipod", "aac")]
+    ),
+    cut=st.floats(0.01, 1),
+    seed=st.integers(0, 999),
+)
+def test_a_damaged_file_gives_finite_clips_or_a_recording_error(whole, cut, seed):
+    rng = np.random.default_rng(seed)
+    damaged = np.frombuffer(whole, np.uint8)[: int(len(whole) * cut)].copy()
+    damaged[rng.integers(0, min(len(damaged), 200 * (1 + seed % 50)), 3)] = rng.integers(0, 256, 3)
+    try:
+        clips = VoiceDisorderFeatureExtractor().prepare(damaged.tobytes()).clips
+    except RecordingError as error:
+        assert str(error).startswith("<bytes>: ")
+    else:
+        assert all(np.isfinite(clip.samples).all() for clip in clips)
+
+
+def test_a_playlist_does_not_lead_to_another_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("other.mp3").write_bytes(encoded("mp3", "libmp3lame"))
+    Path("a.wav").write_text("ffconcat version 1.0\nfile other.mp3\n")
+    Path("a.m3u8").write_text(
+        "#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:1,\nother.mp3\n#EXT-X-ENDLIST\n"
+    )
+    assert code_of("a.wav") == code_of("a.m3u8") == "not_audio"
+    assert code_of("concat:other.mp3") == code_of("file:other.mp3") == "not_found"
+
+
+def test_a_url_is_never_fetched():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/a.mp3"
+        playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:2\n#EXTINF:1,\n{url}\n#EXT-X-ENDLIST\n"
+        assert code_of(url) == code_of({"path": url, "bytes": None}) == "not_found"
+        assert code_of(playlist.encode()) == "not_audio"
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()
+
+
+def test_an_overlong_file_is_refused_early_though_small_and_though_its_header_lies():
+    file = io.BytesIO()
+    soundfile.write(file, np.zeros((MAX_DURATION_S + 60) * 8000, np.int16), 8000, format="FLAC")
+    honest = file.getvalue()
+    one_second = honest[:22] + (8000).to_bytes(4, "big") + honest[26:]
+    assert len(honest) < 100_000
+    assert soundfile.info(io.BytesIO(one_second)).duration == 1
+    for content in (honest, one_second):
+        decoded_s = 0
+        with pytest.raises(RecordingError, match="more than 30 minutes"):
+            for block, rate in decode_blocks(content, "long.flac"):
+                decoded_s += len(block) / rate
+        assert decoded_s <= 60
+
+
+def test_a_short_file_is_read_though_its_header_claims_days():
+    whole = encoded("flac", "flac", RATE)
+    assert len(load_recording(whole[:22] + b"\xff" * 4 + whole[26:]).samples) == len(VOICE)
+
+
+def test_nist_sphere_is_read():
+    file = io.BytesIO()
+    soundfile.write(file, VOICE, RATE, "PCM_16", format="NIST")
+    np.testing.assert_allclose(load_recording(file.getvalue()).samples, VOICE, atol=1e-4)
+
+
+def test_padding_after_an_mp3_is_ignored_but_a_cut_flac_is_refused():
+    mp3 = encoded("mp3", "libmp3lame")
+    clean, padded = (load_recording(mp3 + bytes(size)).samples for size in (0, 2000))
+    np.testing.assert_array_equal(padded[: len(clean)], clean)
+    assert code_of(encoded("flac", "flac")[:-3000]) == "not_audio"

@@ -1,0 +1,34 @@
+import base64
+import io
+import re
+
+import numpy as np
+import pytest
+from matplotlib.image import imread
+
+from voice_disorder.audio.loading import Waveform
+from voice_disorder.measures.examination import ExaminedRecording, JudgedClip
+from voice_disorder.measures.voice import Stretch
+from voice_disorder.screening.drawing import draw
+
+
+@pytest.mark.parametrize(("rate", "top_khz"), [(8000, 4), (48_000, 5)])
+def test_sound_pitch_and_span_are_drawn_where_the_axes_say(rate, top_khz):
+    tone = np.sin(2 * np.pi * 1000 * np.arange(rate) / rate)
+    samples = np.r_[np.zeros(rate), tone].astype(np.float32)
+    track = Stretch(1, np.array([1, 1.2, 1.4, 1.6]), np.array([150, 150, np.nan, 75]), {})
+    clip = JudgedClip("vowel", [(1.0, 2.0)], [track])
+    drawing = draw(ExaminedRecording(Waveform(samples, rate, "a.wav"), [clip]))
+
+    assert drawing.judged == [(50, 50, "vowel")]
+    assert drawing.time_ticks[-1] == (100, "2")
+    assert drawing.frequency_ticks[-1] == (100, str(top_khz))
+    assert drawing.pitch_ticks[-1] == (100, "300")
+    assert drawing.pitch == "M50.00 50.0L60.00 50.0M80.00 75.0"
+    across, down = np.array(re.findall(r"([\d.]+) ([\d.]+)", drawing.waveform), float).T
+    assert set(down[across < 49]) == {50}
+    assert np.abs(down[across > 51] - 50).min() > 40
+    image = imread(io.BytesIO(base64.b64decode(drawing.spectrogram.split(",")[1])), "jpeg")
+    darkness = 255 - image[::-1, :, 0].astype(float)
+    assert darkness[:, :400].max() < 5
+    assert darkness[:, 700].argmax() / len(image) * top_khz == pytest.approx(1, abs=0.05)
