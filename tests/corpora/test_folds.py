@@ -41,8 +41,8 @@ def test_folds_are_stratified_by_corpus_and_label_and_follow_the_seed():
 
 
 def test_ids_that_may_be_one_person_stay_together():
-    sessions = people(6, speaker=["c:007", "c:7", "d:7", "c:P-1", "c:P01", "c:70"])
-    assert list(speaker_groups(sessions)) == ["c:007", "c:007", "d:7", "c:P-1", "c:P-1", "c:70"]
+    sessions = people(6, speaker=["c:007", "c:7", "svd:7", "c:P-1", "c:P01", "c:70"])
+    assert list(speaker_groups(sessions)) == ["c:007", "c:007", "svd:7", "c:P-1", "c:P-1", "c:70"]
 
 
 def test_a_fold_column_is_respected_and_completed():
@@ -63,3 +63,17 @@ def test_a_fold_column_is_respected_and_completed():
 def test_impossible_folds_are_refused(sessions, together, message):
     with pytest.raises(ValueError, match=message):
         assign_folds(sessions, 3, 0, together)
+
+
+def test_a_number_is_spread_over_the_folds_by_quantile():
+    speakers = [f"c:{n}" for n in range(50)]
+    sessions = pd.DataFrame({"speaker": speakers, "corpus": "c", "label": np.arange(50.0) ** 2})
+    folds = assign_folds(sessions, 5, seed=0)
+    assert (pd.crosstab(folds, np.arange(50) // 10) == 2).all(axis=None)
+
+
+@pytest.mark.parametrize(("later_ages", "groups"), [(np.arange(21, 61, 2), 20), ([90] * 20, 40)])
+def test_one_id_in_two_corpora_shares_a_fold_unless_the_people_differ(later_ages, groups):
+    speakers = [f"clinic{year}:P{n}" for year in (2023, 2024) for n in range(20)]
+    sessions = pd.DataFrame({"speaker": speakers, "age": [*range(20, 60, 2), *later_ages]})
+    assert speaker_groups(sessions).nunique() == groups

@@ -120,3 +120,29 @@ def test_the_real_voiced(shared):
     sessions = session_table(load_corpus(shared / "corpora/voiced")).set_index("session")
     assert sessions["status"].value_counts().to_dict() == {"pathological": 82, "healthy": 33}
     assert sessions.loc["voiced:voice006", "age"] == 41
+
+
+@pytest.mark.parametrize(
+    ("folder_name", "speaker", "name"),
+    [
+        ("telephone", "uams_064F", "uams"),
+        ("telephone", "P1", "telephone"),
+        ("books", "libri_103", "librispeech"),
+        ("librispeech", "P1", "own-librispeech"),
+    ],
+)
+def test_everyday_corpora_are_known_by_their_ids(put, tmp_path, folder_name, speaker, name):
+    home = put("a.wav", table=f"file_name,speaker\na.wav,{speaker}", into=tmp_path / folder_name)
+    assert load_corpus(home)["corpus"] == [name]
+
+
+def test_both_extracts_of_pvqd_are_the_same_people(put, tmp_path):
+    homes = []
+    for vowel in ("vowel", "i"):
+        tasks = {vowel: "vowel", "sentence": "sentence"}
+        rows = [f"{s}-{n}.wav,{s},{t},14.5,1" for s in ("BL01", "PT002") for n, t in tasks.items()]
+        table = "\n".join(["file_name,speaker,task,capev_severity,grbas_grade", *rows])
+        homes.append(put(*(r.split(",")[0] for r in rows), table=table, into=tmp_path / vowel))
+    corpus = load_corpus(homes)
+    assert (len(corpus), len(set(corpus["session"]))) == (8, 4)
+    assert set(corpus["speaker"]) == {"pvqd:BL01", "pvqd:PT002"}

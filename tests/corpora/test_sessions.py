@@ -61,3 +61,33 @@ def test_classification_says_what_it_left_out_or_cannot_do():
         with_target(SESSIONS, "size")
     with pytest.raises(ValueError, match="at least 2 classes"):
         with_target(SESSIONS[:5], "diagnosis")
+
+
+def rated(values):
+    statuses = ["healthy", "pathological", "pathological"] * len(values)
+    return pd.DataFrame({"status": statuses[: len(values)], "score": values})
+
+
+def test_a_numeric_column_is_a_number_for_healthy_speakers_too():
+    table, labels, notes = with_target(rated([3.0, 41.5, None, 80.0]), "score")
+    assert (list(table["label"]), labels) == ([3.0, 41.5, 80.0], [])
+    assert notes == ["Left out 1 session without a score."]
+
+
+@pytest.mark.parametrize(
+    ("values", "classes", "labels"),
+    [
+        ([0.0, 1.0, 2.0] * 4, None, ["1", "2"]),
+        ([0.0, 1.0, 2.0] * 4, [], []),
+        ([0.0, 0.5, 1.0] * 4, None, []),
+        ([12.0, 45.0, 80.0], None, []),
+        ([12.0, 45.0, 80.0], 2, ["45", "80"]),
+    ],
+)
+def test_numbers_are_classes_only_if_they_are_codes_or_classes_are_named(values, classes, labels):
+    assert with_target(rated(values), "score", classes)[1] == labels
+
+
+def test_a_slip_among_numbers_is_named():
+    with pytest.raises(ValueError, match="'not rated', which is not a number"):
+        with_target(rated([*map(str, range(20)), "not rated"]), "score")

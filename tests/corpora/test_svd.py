@@ -79,3 +79,16 @@ def test_the_real_svd(shared):
     assert len(originals) == 18
     assert {load_recording(cell).sampling_rate for cell in originals["audio"]} == {50_000}
     assert {"svd:148", "svd:1684", "svd:1096"} <= set(originals["session"])
+
+
+@pytest.mark.parametrize("name", ["voice_data.csv", "summary.csv", "Tabelle1.csv"])
+def test_the_index_is_known_by_its_headers(put, facts, name):
+    table = (
+        "AufnahmeID,AufnahmeTyp,AufnahmeDatum,SprecherID,Geburtsdatum,Pathologien\n"
+        "5,n,,6,,\n6,p,,5,,Granulom\n7,p,,7,,Balbuties\n"
+    )
+    home = put("5-a_n.wav", "6-a_n.wav", "7-a_n.wav", table=table, table_name=name)
+    assert facts(load_corpus(home), "session", "speaker", "status") == [
+        ("5", "6", "healthy"),
+        ("6", "5", "pathological"),
+    ]

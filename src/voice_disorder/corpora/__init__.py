@@ -2,7 +2,7 @@
 
 from voice_disorder.corpora.dataset import combine_corpora
 from voice_disorder.corpora.duplicates import find_duplicates
-from voice_disorder.corpora.folds import assign_folds, speaker_groups
+from voice_disorder.corpora.folds import assign_folds, same_ids, speaker_groups
 from voice_disorder.corpora.loading import (
     check_recordings,
     load_corpus,
@@ -10,12 +10,14 @@ from voice_disorder.corpora.loading import (
     read_for_scoring,
 )
 from voice_disorder.corpora.options import TableOptions
-from voice_disorder.corpora.public.credits import CREDITS
+from voice_disorder.corpora.public.credits import CREDITS, NON_COMMERCIAL, NOT_REDISTRIBUTABLE
 from voice_disorder.corpora.reading import Reading
 from voice_disorder.corpora.sessions import session_table, with_target
 
 __all__ = [
     "CREDITS",
+    "NON_COMMERCIAL",
+    "NOT_REDISTRIBUTABLE",
     "Reading",
     "TableOptions",
     "assign_folds",
@@ -25,6 +27,7 @@ __all__ = [
     "load_corpus",
     "read_corpus",
     "read_for_scoring",
+    "same_ids",
     "session_table",
     "speaker_groups",
     "with_target",

@@ -6,16 +6,47 @@ import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from voice_disorder.corpora.public.credits import CREDITS
 from voice_disorder.corpora.text import counted, listed, lookalike_key, natural_order
+
+QUANTILES = 5
+MAX_YEARS_BETWEEN_VISITS = 10
+MAX_CONTRADICTED_SHARE = 0.2
+
+
+def same_ids(ours: pd.DataFrame, theirs: pd.DataFrame) -> list[tuple[str, str]]:
+    """Pairs of speakers, one from each table of sessions, whose ids differ only in the corpus.
+
+    Two clinics may both count from 1, so a pair of corpora is cleared when the sexes or ages
+    under their shared ids disagree.
+    """
+    pairs = _people(ours).merge(_people(theirs), on="id", suffixes=("", "_"))
+    sexes_known = pairs["sex"].notna() & pairs["sex_"].notna()
+    gap = (pairs["age"] - pairs["age_"]).abs()
+    differ = (sexes_known & (pairs["sex"] != pairs["sex_"])) | (gap > MAX_YEARS_BETWEEN_VISITS)
+    pairs["differ"] = differ.astype(float).where(sexes_known | gap.notna())
+    share = pairs.groupby(["corpus", "corpus_"])["differ"].transform("mean").fillna(0)
+    alike = pairs[share <= MAX_CONTRADICTED_SHARE]
+    return list(zip(alike["speaker"], alike["speaker_"], strict=True))
+
+
+def _people(sessions: pd.DataFrame) -> pd.DataFrame:
+    people = sessions.reindex(columns=["speaker", "sex", "age"]).drop_duplicates("speaker")
+    keys = [lookalike_key(speaker) for speaker in people["speaker"]]
+    return people.astype({"age": float, "sex": object}).assign(
+        corpus=[key[0] for key in keys], id=[" ".join(key[1:]) for key in keys]
+    )
 
 
 def speaker_groups(sessions: pd.DataFrame, together: Iterable[tuple[str, str]] = ()) -> pd.Series:
     """For each session, the first of the speakers who must stay with its own.
 
-    Those are the pairs in `together`, and ids that may be one person's, such as 007 and 7.
+    Those are the pairs in `together`, and ids that may be one person's: 007 and 7, or P1 of
+    clinic2023 and P1 of clinic2024.
     """
     linked = DisjointSet()
-    for pair in together:
+    own = sessions[[speaker.partition(":")[0] not in CREDITS for speaker in sessions["speaker"]]]
+    for pair in [*together, *(same_ids(own, own) if len(own) else [])]:
         for speaker in pair:
             linked.add(speaker)
         linked.merge(*pair)
@@ -34,11 +65,25 @@ def assign_folds(
 ) -> np.ndarray:
     """Each session's fold, from 0. The order of the rows plays no part.
 
+    Folds are stratified by corpus and by `label` (or else `status`); a number by its quantile.
     A `fold` column decides the number of folds, and the fold of every speaker that it names.
+
+    Args:
+        sessions: What `session_table` or `with_target` gives.
+        folds: How many.
+        seed: The same seed gives the same folds.
+        together: Pairs of speakers to keep in one fold, as `find_duplicates` gives them.
+
+    Example:
+        >>> sessions["fold"] = assign_folds(sessions, folds=5, seed=0)
     """
     if sessions.empty:
         raise ValueError("There is no session to split into folds.")
-    label = sessions["label" if "label" in sessions else "status"].fillna("unknown")
+    label = sessions["label" if "label" in sessions else "status"]
+    is_number = pd.api.types.is_float_dtype(label) and label.notna().any()
+    if is_number:
+        label = np.ceil(label.rank(pct=True) * QUANTILES).fillna(0)
+    label = label.fillna("unknown")
     group, group_names = pd.factorize(speaker_groups(sessions, together), sort=True)
     fold_of = _given_folds(sessions, group, len(group_names))
     is_given = bool((fold_of >= 0).any())
@@ -53,12 +98,16 @@ def assign_folds(
     corpus_code = pd.factorize(sessions["corpus"].fillna(""), sort=True)[0]
     labels = _counts(group, label_code)
     strata = _counts(group, corpus_code * len(label_names) + label_code)
-    if not is_given:
+    if is_number and not is_given and len(group_names) < folds:
+        raise ValueError(
+            f"{folds} folds need at least {folds} speakers, but there are {len(group_names)}."
+        )
+    if not is_given and not is_number:
         _check_class_sizes(dict(zip(label_names, (labels > 0).sum(axis=0), strict=True)), folds)
     _fill(fold_of, labels, strata, folds, np.random.default_rng(seed))
 
     spread = (_counts(label_code, fold_of[group]) > 0).sum(axis=1)
-    if alone := list(label_names[spread < 2]):
+    if not is_number and (alone := list(label_names[spread < 2])):
         raise ValueError(
             f"All sessions of {listed(alone)} are in one fold, whose model could not learn that "
             "class. Spread them over the folds, or remove the fold column."

@@ -16,6 +16,7 @@ from voice_disorder.corpora.folders import read_folders
 from voice_disorder.corpora.hub_dataset import read_hub_dataset
 from voice_disorder.corpora.options import AUDIO_FOLDER_HINT, TableOptions
 from voice_disorder.corpora.public.avfad import read_avfad
+from voice_disorder.corpora.public.everyday import own_name, read_everyday
 from voice_disorder.corpora.public.pvqd import read_pvqd
 from voice_disorder.corpora.public.svd import read_svd
 from voice_disorder.corpora.public.voiced import read_voiced
@@ -33,6 +34,7 @@ READERS: tuple[Callable[[Source], Findings | None], ...] = (
     read_svd,
     read_voiced,
     read_pvqd,
+    read_everyday,
     read_table,
     read_folders,
 )
@@ -86,7 +88,8 @@ def _read(source: str | Path, options: TableOptions, *, scoring: bool) -> Readin
         return read_hub_dataset(str(source), options, scoring=scoring)
     local = Source(Path(source), options, scoring=scoring)
     findings = next(found for reader in READERS if (found := reader(local)))
-    reading = as_reading(findings, options.name or findings.public_name or local.name, scoring)
+    name = options.name or findings.public_name or own_name(local.name)
+    reading = as_reading(findings, name, scoring)
     if not options.name and not findings.public_name:
         mark_place(reading.dataset, reading.name, local.home, findings.table or local.path)
     return reading

@@ -9,8 +9,9 @@ from datasets import Dataset
 
 from voice_disorder.corpora.options import column_hint
 from voice_disorder.corpora.text import counted, folded, listed
+from voice_disorder.model.task import STATUS, Task
 
-STATUS_LABELS = ["healthy", "pathological"]
+MAX_CODES = 10  # so few different whole numbers, each of them repeated, stand for classes
 FACTS = ["speaker", "corpus", "status", "diagnosis", "age", "sex", "site", "date"]
 ROW_COLUMNS = {"audio", "recording_type", "origin", "source_speakers"}
 
@@ -45,7 +46,18 @@ def with_target(
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     """The sessions that have a label, with it in `label`; the labels; and what was dropped.
 
-    Any target but "status" is learnt on patients only, from sessions with exactly one value.
+    A column of numbers is predicted as a number, for healthy speakers too: it has no labels, and
+    `label` is a float. Classes are learnt on patients only, from sessions with exactly one value.
+    `Task.of(target, labels)` gives the kind.
+
+    Args:
+        sessions: What `session_table` gives.
+        target: The column to predict.
+        classes: How many of the most frequent classes, or which. An empty list asks for a number.
+            Left out, numbers are classes only if they are codes: whole, repeated, and at most 10.
+
+    Example:
+        >>> rated, labels, notes = with_target(session_table(corpus), "capev_severity")
     """
     if target not in sessions:
         alike = [name for name in sessions if folded(name) == folded(target)]
@@ -54,9 +66,44 @@ def with_target(
                 f"There is no column {target!r} to predict. There are: {listed(sessions, 40)}."
             )
         target = alike[0]
-    if target == "status":
+    if target == STATUS:
         return _with_status(sessions)
+    if classes == [] or (classes is None and _is_quantity(sessions[target])):
+        return _with_number(sessions, target)
+    return _with_classes(sessions, target, classes)
 
+
+def _is_quantity(column: pd.Series) -> bool:
+    """Text among many numbers is a slip in a column of numbers, and not one more class."""
+    texts = pd.Series([", ".join(texts) for texts in map(_texts, column) if texts], dtype=object)
+    numbers = pd.to_numeric(texts, errors="coerce").dropna()
+    different = numbers.nunique()
+    if len(numbers) < len(texts) or not pd.api.types.is_numeric_dtype(column.infer_objects()):
+        is_scalar = column.map(pd.api.types.is_scalar).all()
+        return bool(
+            is_scalar and different > MAX_CODES and len(texts) > len(numbers) > len(texts) / 2
+        )
+    return bool(different > MAX_CODES or 2 * different > len(numbers) or (numbers % 1).any())
+
+
+def _with_number(sessions: pd.DataFrame, target: str) -> tuple[pd.DataFrame, list[str], list[str]]:
+    values = pd.to_numeric(sessions[target], errors="coerce").astype(float)
+    is_number = np.isfinite(values)
+    if strange := sorted(set(_texts(list(sessions[target][~is_number])))):
+        raise ValueError(
+            f"The column {target} holds {listed(map(repr, strange))}, which is not a number. "
+            "Mend or empty those cells."
+        )
+    if not is_number.any():
+        raise ValueError(f"No session has a {target}.")
+    unknown = int((~is_number).sum())
+    notes = [f"Left out {counted(unknown, 'session')} without a {target}."] if unknown else []
+    return sessions.assign(label=values)[is_number].reset_index(drop=True), [], notes
+
+
+def _with_classes(
+    sessions: pd.DataFrame, target: str, classes: int | list[str] | None
+) -> tuple[pd.DataFrame, list[str], list[str]]:
     is_patient = ~sessions["status"].isin(["healthy"])
     patients = sessions[is_patient]
     values = [_texts(value) for value in patients[target]]
@@ -85,17 +132,17 @@ def with_target(
 
 
 def _with_status(sessions: pd.DataFrame) -> tuple[pd.DataFrame, list[str], list[str]]:
-    known = sessions[sessions["status"].notna()]
+    known, labels = sessions[sessions["status"].notna()], list(Task.of(STATUS).labels)
     if known.empty:
         raise ValueError(
             "No session has a status. Add a column that says healthy or pathological, or name it "
             f"with {column_hint('status')}."
         )
-    if strange := sorted(set(map(str, known["status"])) - set(STATUS_LABELS)):
+    if strange := sorted(set(map(str, known["status"])) - set(labels)):
         raise ValueError(f"A status is healthy, pathological or empty, not {listed(strange)}.")
     unknown = len(sessions) - len(known)
     notes = [f"Left out {counted(unknown, 'session')} without a status."] if unknown else []
-    return known.assign(label=known["status"]).reset_index(drop=True), list(STATUS_LABELS), notes
+    return known.assign(label=known["status"]).reset_index(drop=True), labels, notes
 
 
 def _choose_classes(

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -58,6 +59,14 @@ class Source:
         if table.path not in self._sheets:
             self._sheets[table.path] = read_sheet(table, self.options)
         return self._sheets[table.path]
+
+    def with_headers(self, tables: list[File], *headers: str) -> list[File]:
+        """A public corpus's table is known by its headers, whatever its file is called."""
+        found = []
+        for table in dict.fromkeys(tables):
+            with suppress(ValueError):  # the reader of a user's table says what is wrong with it
+                found += [table] if self.sheet(table).has(*headers) else []
+        return found
 
     @property
     def name(self) -> str:

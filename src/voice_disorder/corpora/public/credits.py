@@ -22,7 +22,34 @@ CREDITS: dict[str, dict[str, str]] = {
     "avfad": {
         "title": "Advanced Voice Function Assessment Databases (AVFAD)",
         "makers": "L. M. Jesus, I. Belo, J. Machado and A. Hall",
-        "licence": "on request from its makers",
+        "licence": "on request, for non-commercial research; CC BY-NC-ND 4.0 on TalkBank",
         "url": "https://acsa.web.ua.pt/AVFAD.html",
     },
+    "coswara": {
+        "title": "Coswara",
+        "makers": "N. Sharma et al., Indian Institute of Science",
+        "licence": "CC BY 4.0",
+        "url": "https://github.com/iiscleap/Coswara-Data",
+    },
+    "librispeech": {
+        "title": "LibriSpeech",
+        "makers": "V. Panayotov et al., from LibriVox",
+        "licence": "CC BY 4.0",
+        "url": "https://openslr.org/12",
+    },
+    "speechocean": {
+        "title": "speechocean762",
+        "makers": "J. Zhang et al.",
+        "licence": "free for commercial and other use, by its README",
+        "url": "https://openslr.org/101",
+    },
+    "uams": {
+        "title": "Telephone vowels from a study of Parkinson's disease",
+        "makers": "F. Prior, T. Virmani, A. Iyer et al., UAMS",
+        "licence": "CC BY 4.0",
+        "url": "https://doi.org/10.6084/m9.figshare.23849127",
+    },
 }
+# Corpora whose terms bind whatever is made from them, and whose recordings may not be passed on.
+NON_COMMERCIAL = frozenset({"avfad"})
+NOT_REDISTRIBUTABLE = frozenset({"avfad"})

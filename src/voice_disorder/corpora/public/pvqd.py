@@ -17,13 +17,15 @@ RATINGS = {"grbas_grade": ("GRBAS", "GRBAS Grade"), "capev_severity": ("CAPE-V",
 
 
 def read_pvqd(source: Source) -> Findings | None:
-    demographics = [table for table in source.tables if table.path.stem.lower() == "demographics"]
-    is_original = len(demographics) == 1 and not source.metadata_tables
+    demographics = (
+        [] if source.metadata_tables else source.with_headers(source.tables, *DEMOGRAPHICS)
+    )
+    is_original = len(demographics) == 1
     sheet = source.sheet(demographics[0]) if is_original else find_sheet(source)
     if sheet is None:
         return None
     if sheet.has("speaker", *RATINGS) and _has_its_ids(sheet, "speaker"):
-        findings = read_rows(source, sheet)
+        findings = _read_extract(source, sheet)
     elif sheet.has(*DEMOGRAPHICS) and _has_its_ids(sheet, "participant id"):
         findings = _read_original(source, sheet)
     else:
@@ -37,6 +39,16 @@ def _has_its_ids(sheet: Sheet, header: str) -> bool:
     matches = [SPEAKER.fullmatch(row[header]) for row in sheet.records()]
     sites = [match[1].upper() for match in matches if match]
     return len(set(sites)) > 1 and 2 * len(sites) > len(matches)
+
+
+def _read_extract(source: Source, sheet: Sheet) -> Findings:
+    """An extract with /i/ holds the rest of each recording, as its speaker's second session."""
+    findings = read_rows(source, sheet)
+    vowels = [r.audio.path.stem for r in findings.recordings if r.recording_type == "vowel"]
+    if vowels and all(stem.endswith("-i") for stem in vowels):
+        for recording in findings.recordings:
+            recording.session += "/again"
+    return findings
 
 
 def _read_original(source: Source, sheet: Sheet) -> Findings:

@@ -14,7 +14,14 @@ KEPT_TYPES = {"phrase": "sentence", "a_n": "vowel", "i_n": "vowel", "u_n": "vowe
 HEADERS = ("AufnahmeID", "AufnahmeTyp", "SprecherID")
 SWAPPED = {139, 141, 980, 1697}
 DAMAGED = {87, 713, 1372, 1573, 2070, 2077, 2081, 2088, 2426, 2428, 2448, 2450, 2451, 2457}
-SINGING = {"Gesangsstimme", "Sängerstimme"}
+# Filed as pathological, though nothing is wrong at the larynx: singers, and disorders of fluency,
+# articulation and resonance.
+NO_VOICE_DISORDER = {
+    *("Gesangsstimme", "Sängerstimme", "Balbuties", "Non-fluency-Syndrom", "Poltersyndrom"),
+    *("Sigmatismus", "Orofaciale Dyspraxie", "Velopharyngoplastik"),
+    *("Rhinophonie aperta", "Rhinophonie clausa", "Rhinophonie mixta"),
+}
+INDEX_NAMES = ("overview.csv", "voice_data.csv", "summary.csv")
 
 
 def read_svd(source: Source) -> Findings | None:
@@ -68,15 +75,11 @@ def read_svd(source: Source) -> Findings | None:
 def _overviews(source: Source, files: list[File]) -> list[File]:
     if source.table or source.metadata_tables:
         return source.metadata_tables or source.tables
-    tables = [
-        file
-        for file in files + source.tables
-        if file.path.stem.lower().startswith("overview") and file.suffix in (".csv", ".xlsx")
-    ]
-    beside = source.path.parent / "overview.csv"  # data.zip has none of its own
-    if not tables and not source.tables and beside.is_file():
-        tables = [File.at(beside)]
-    return [table for table in dict.fromkeys(tables) if source.sheet(table).has(*HEADERS)]
+    tables = source.tables + [file for file in files if file.suffix in (".csv", ".xlsx")]
+    if not tables:  # data.zip has none of its own
+        beside = [File.at(source.path.parent / name) for name in INDEX_NAMES]
+        tables = [table for table in beside if table.exists]
+    return source.with_headers(tables, *HEADERS)
 
 
 def _sessions(source: Source, overviews: list[File]) -> dict[str, dict[str, str]]:
@@ -115,8 +118,10 @@ def _reason_to_leave_out(session: str, row: dict[str, str] | None) -> str | None
         return "sessions reported as damaged"
     if row is None:
         return "sessions that no overview.csv lists"
-    if _pathologies(row) and SINGING.issuperset(_pathologies(row)):
-        return "sessions of singers, who are filed as pathological without a disorder"
+    if _pathologies(row) and NO_VOICE_DISORDER.issuperset(_pathologies(row)):
+        return (
+            "sessions of singers and others who are filed as pathological without a voice disorder"
+        )
     return None
 
 
@@ -131,7 +136,7 @@ def _recording(file: File, recording_type: str, row: dict[str, str]) -> Recordin
         session=row["aufnahmeid"],
         recording_type=recording_type,
         status="healthy" if row["aufnahmetyp"] == "n" else "pathological",
-        diagnosis=[name for name in _pathologies(row) if name not in SINGING],
+        diagnosis=[name for name in _pathologies(row) if name not in NO_VOICE_DISORDER],
         age=age,
         sex={"w": "female", "m": "male"}.get(row.get("geschlecht", "").lower()),
         date=row["aufnahmedatum"] or None,
