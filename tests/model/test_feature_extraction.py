@@ -12,9 +12,9 @@ from sounds import RATE, array, harmonics, noise, silence, sine
 from transformers import pipeline
 
 from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor
+from voice_disorder.audio.clips import Clip
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
 from voice_disorder.audio.segments import normalise_level, voice_span
-from voice_disorder.model.feature_extraction import Clip
 
 EXTRACTOR = VoiceDisorderFeatureExtractor()
 VOWEL, SENTENCE = synthetic_vowel(seconds=2), synthetic_sentence()

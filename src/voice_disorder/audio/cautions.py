@@ -4,7 +4,7 @@ import numpy as np
 
 from .frames import Frames, decibels
 from .loading import Waveform
-from .recognition import SURE
+from .settings import DEFAULT_SETTINGS
 
 MAX_CLIPPED_SHARE = 0.005
 MAX_PILED_UP_SHARE = 0.03
@@ -37,7 +37,7 @@ def quality_warnings(
 def type_warnings(name: str, given: str | None, odds: float) -> list[dict[str, str]]:
     """`odds` are the log odds that the recording is a sentence."""
     heard = "sentence" if odds > 0 else "vowel"
-    if given in (None, heard) or abs(odds) < SURE:
+    if given in (None, heard) or abs(odds) < DEFAULT_SETTINGS.sure_odds:
         return []
     cause = (
         f"it sounds like a {heard}, but was given and scored as a {given}. "

@@ -7,8 +7,7 @@ sickest voices have neither.
 import math
 
 import numpy as np
-from scipy import fft
-from scipy.ndimage import uniform_filter1d
+from numpy import fft
 
 from .errors import RecordingError
 from .frames import (
@@ -19,6 +18,7 @@ from .frames import (
     TINY_POWER,
     Frames,
     decibels,
+    moving_average,
     spectra,
 )
 from .lines import LONG_LAG, SHORT_LAG, drifts, is_coherent, is_frozen, middle, phase_turns
@@ -133,7 +133,7 @@ def _has_formants(shares: np.ndarray) -> bool:
 def _has_harmonics(shares: np.ndarray) -> bool:
     """Whether most frames show an even ripple under 2 kHz, as from a pitch of 90 to 400 Hz."""
     level = decibels(shares[:, : _column(2000)])
-    level -= uniform_filter1d(level, 13, axis=1)
+    level -= moving_average(level.T, 13).T
     ripple_db = np.abs(fft.rfft(level, 256)) * 2 / level.shape[1]
     lowest, highest = (round(256 * BIN_HZ / pitch_hz) for pitch_hz in (400, 90))
     return middle(ripple_db[:, lowest:highest].max(axis=1)) > MIN_HARMONIC_RIPPLE_DB

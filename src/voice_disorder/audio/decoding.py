@@ -88,16 +88,27 @@ def _check_packet_durations(source: Path | bytes, name: str) -> None:
             check_duration(ticks * tick_s, name)
 
 
+def open_binary(source: Path | bytes, name: str) -> io.BufferedReader | io.BytesIO:
+    if not isinstance(source, Path):
+        return io.BytesIO(source)
+    try:
+        if source.is_file():
+            return source.open("rb")
+    except PermissionError as error:
+        cause = "permission to read it was denied. Check its access rights."
+        raise RecordingError("unreadable", name, cause) from error
+    except OSError as error:
+        raise RecordingError("unreadable", name, f"it cannot be read: {error.strerror}.") from error
+    cause = "there is no such file. Pass the path of a local recording."
+    raise RecordingError("not_found", name, cause)
+
+
 @contextmanager
 def _open(source: Path | bytes, name: str) -> Iterator[av.container.InputContainer]:
     try:
-        if isinstance(source, Path) and not source.is_file():
-            raise RecordingError(
-                "not_found", name, "there is no such file. Pass the path of a local recording."
-            )
         # Python opens the file, so that FFmpeg never reads a name as a URL.
         with (
-            source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
+            open_binary(source, name) as file,
             av.open(
                 file, "r", container_options=_CONTAINER_OPTIONS, metadata_errors="ignore"
             ) as container,
@@ -107,10 +118,6 @@ def _open(source: Path | bytes, name: str) -> Iterator[av.container.InputContain
             yield container
     except RecordingError:
         raise
-    except PermissionError as error:
-        raise RecordingError(
-            "unreadable", name, "permission to read it was denied. Check its access rights."
-        ) from error
     except (av.FFmpegError, OSError, ValueError) as error:
         raise _not_audio(name) from error
 

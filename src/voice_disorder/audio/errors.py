@@ -1,4 +1,7 @@
-"""The errors that users are meant to catch."""
+"""The errors that users are meant to catch, and the warnings that come with an answer."""
+
+# A warning with one of these codes makes the answer uncertain.
+UNCERTAIN_CODES = frozenset({"unfamiliar", "noisy", "reverberant", "little_voice", "damaged"})
 
 
 class RecordingError(ValueError):
@@ -15,3 +18,8 @@ class RecordingError(ValueError):
 
     def as_dict(self) -> dict[str, str]:
         return {"code": self.code, "recording": self.recording, "message": str(self)}
+
+
+def warning(code: str, recording: str, cause: str) -> dict[str, str]:
+    """A warning has an error's three keys."""
+    return RecordingError(code, recording, cause).as_dict()

@@ -1,7 +1,6 @@
 """Synthetic example voices, so that the toolkit can be tried without anyone's recordings."""
 
 import numpy as np
-from scipy.signal import lfilter
 
 SAMPLING_RATE = 16_000
 FORMANTS_HZ = {
@@ -58,10 +57,13 @@ def _syllable(
     source = (np.sin(harmonics * phase) / harmonics ** (0.8 + 0.7 * hoarseness)).sum(axis=0)
     source = source / source.std() * per_cycle(0.015 + 0.25 * hoarseness)
     sound = source + rng.normal(0, 0.01 + 0.25 * hoarseness, length)
+    size = 1 << (length + 2000).bit_length()  # room for the formants to ring out
+    spectrum, delay = np.fft.rfft(sound, size), np.exp(-2j * np.pi * np.fft.rfftfreq(size))
     for index, formant_hz in enumerate(np.array(FORMANTS_HZ[vowel]) * rng.uniform(0.94, 1.1)):
         radius = np.exp(-np.pi * (90 + 40 * index) / SAMPLING_RATE)
         angle = 2 * np.pi * formant_hz / SAMPLING_RATE
-        sound = lfilter([1], [1, -2 * radius * np.cos(angle), radius**2], sound)
+        spectrum /= 1 - 2 * radius * np.cos(angle) * delay + radius**2 * delay**2
+    sound = np.fft.irfft(spectrum)[:length]
     fade = np.minimum(1, np.minimum(time, time[::-1]) / 0.03)
     return sound / sound.std() * fade
 

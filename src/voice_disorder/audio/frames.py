@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy import fft
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from .loading import SAMPLING_RATE
 
@@ -86,3 +86,11 @@ def spectra(samples: np.ndarray, start: int, end: int) -> np.ndarray:
 
 def decibels(power: np.ndarray) -> np.ndarray:
     return 10 * np.log10(power + TINY_POWER)
+
+
+def moving_average(values: np.ndarray, size: int, *, mirrored: bool = True) -> np.ndarray:
+    """The mean of the `size` rows around each. Beyond the ends lie mirror images, or zeros."""
+    margins = [(size // 2 + 1, (size - 1) // 2)] + [(0, 0)] * (values.ndim - 1)
+    padded = np.pad(values, margins, "symmetric" if mirrored else "constant")
+    sums = padded.cumsum(axis=0, dtype=np.float64)
+    return (sums[size:] - sums[:-size]) / size

@@ -1,8 +1,9 @@
 """From whatever a user calls a recording to mono samples."""
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 import soxr
 
-from .decoding import BLOCK_FRAMES, check_duration, decode_blocks
+from .decoding import BLOCK_FRAMES, check_duration, decode_blocks, open_binary
 from .errors import RecordingError
+from .sessions import is_rate_pair
 
 SAMPLING_RATE = 16_000
 MIN_SAMPLING_RATE, MAX_SAMPLING_RATE = 4_000, 384_000
@@ -36,6 +38,10 @@ class Waveform:
     name: str
     source_rate: int | None = None  # before resampling
     clipped_s: float = 0.0  # measured before resampling, which rounds flat peaks off
+
+    def resampled(self, sampling_rate: int) -> "Waveform":
+        samples = resample(self.samples, self.sampling_rate, sampling_rate)
+        return replace(self, samples=samples, sampling_rate=sampling_rate)
 
 
 def load_recording(source: Any, *, sampling_rate: int | None = None) -> Waveform:
@@ -77,6 +83,19 @@ def resample(samples: np.ndarray, from_rate: int, to_rate: int) -> np.ndarray:
     return samples if from_rate == to_rate else soxr.resample(samples, from_rate, to_rate)
 
 
+def content_digest(cell: Mapping[str, Any]) -> str:
+    """The SHA-256 of the file in an undecoded audio cell. Raises `RecordingError`.
+
+    Example:
+        >>> content_digest({"path": "a.wav", "bytes": None})[:8]
+        '9f2c41d7'
+    """
+    name = str(cell.get("path") or "<bytes>")
+    source = Path(name).expanduser() if cell.get("bytes") is None else cell["bytes"]
+    with open_binary(source, name) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _block_reader(source: Any) -> tuple[str, BlockReader]:
     """The recording's name for messages, and a way to read it."""
     if isinstance(source, str | os.PathLike):
@@ -84,16 +103,28 @@ def _block_reader(source: Any) -> tuple[str, BlockReader]:
         return name, lambda: decode_blocks(Path(os.path.expanduser(name)), name)
     if isinstance(source, bytes | bytearray | memoryview):
         return _block_reader({"bytes": source})
-    if hasattr(source, "get_all_samples"):  # the decoder of a `datasets` audio column
+    if is_rate_pair(source):
+        rate, samples = source if isinstance(source[0], Real) else source[::-1]
+        source = {"array": samples, "sampling_rate": rate}
+    elif hasattr(source, "read"):  # an open file
+        path = getattr(source, "name", None)
+        source = {"bytes": source.read(), "path": path if isinstance(path, str) else None}
+    elif hasattr(source, "get_array_of_samples"):  # pydub's AudioSegment
+        samples = np.reshape(source.get_array_of_samples(), (-1, source.channels))
+        source = {"array": samples, "sampling_rate": source.frame_rate}
+    elif hasattr(source, "sampling_frequency"):  # parselmouth's Sound
+        source = {"array": source.values, "sampling_rate": source.sampling_frequency}
+    elif hasattr(source, "get_all_samples"):  # the decoder of a `datasets` audio column
         decoded, path = source.get_all_samples(), getattr(source.metadata, "path", None)
         source = {"array": decoded.data, "sampling_rate": decoded.sample_rate, "path": path}
     elif hasattr(source, "__array__"):
         source = {"array": source}
     if isinstance(source, Mapping):
-        for key in ("array", "raw"):
+        for key in ("array", "raw", "waveform"):
             if source.get(key) is not None:
                 name = str(source.get("path") or "<array>")
-                return name, _array_reader(source[key], source.get("sampling_rate"), name)
+                rate = source.get("sampling_rate", source.get("sample_rate"))
+                return name, _array_reader(source[key], rate, name)
         if isinstance(source.get("bytes"), bytes | bytearray | memoryview):
             name = str(source.get("path") or "<bytes>")
             return name, lambda: decode_blocks(bytes(source["bytes"]), name)

@@ -3,19 +3,15 @@
 import numpy as np
 
 from .frames import LOUD_RANGE_DB, Frames, decibels
+from .settings import DEFAULT_SETTINGS, ClipSettings
 
 SYLLABLE_FRAMES = 7  # 140 ms: the mouth has moved on to another sound
 END_FRAMES = 10
-# A logistic regression on `speech_measures`, fitted on two thirds of
-# the speakers of SVD, PVQD and VOICED, clean and degraded, by recipes/benchmarks/recognition.py.
-WEIGHTS = np.array([17.3, -7.9, 3.7])
-BIAS = -21.0
-SURE = 3.0  # log odds beyond which the type is not in doubt
 
 
-def sentence_odds(frames: Frames) -> float:
+def sentence_odds(frames: Frames, settings: ClipSettings = DEFAULT_SETTINGS) -> float:
     """Log odds that the frames hold running speech rather than a held vowel."""
-    return float(WEIGHTS @ speech_measures(frames) + BIAS)
+    return float(speech_measures(frames) @ settings.type_weights + settings.type_bias)
 
 
 def speech_measures(frames: Frames) -> np.ndarray:

@@ -4,21 +4,23 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
-from scipy.signal import butter, sosfilt
 
-from .frames import FRAME_LENGTH, FRAMES_PER_SECOND, HOP, Frames, analyse
+from .frames import FRAME_LENGTH, FRAMES_PER_SECOND, HOP, Frames, analyse, moving_average
 from .loading import SAMPLING_RATE
-from .recognition import SURE, sentence_odds, spectral_shape
+from .recognition import sentence_odds, spectral_shape
+from .settings import DEFAULT_SETTINGS, ClipSettings
 
-TARGET_RMS = 0.1
-# Above the noise of an ordinary room, so that a noisy copy is cut where the clean one is.
-VOICE_RANGE_DB = 20
+TARGET_RMS = DEFAULT_SETTINGS.target_rms
 STEPS_PER_SECOND = 1000
+FILTER_STEPS = 8  # in twice as many, the high-pass filter has rung out
 BLOCK_S = 20
 
+Span = tuple[int, int]  # the end is excluded
 
-def voice_span(samples: np.ndarray, sampling_rate: int) -> tuple[int, int]:
+
+def voice_span(
+    samples: np.ndarray, sampling_rate: int, settings: ClipSettings = DEFAULT_SETTINGS
+) -> Span:
     """The start and end of the voice, in samples: sustained sound near the loudest level."""
     sounding = samples != 0
     first, last = int(sounding.argmax()), len(samples) - int(sounding[::-1].argmax())
@@ -26,53 +28,47 @@ def voice_span(samples: np.ndarray, sampling_rate: int) -> tuple[int, int]:
     if last - first < sampling_rate // 10:
         return first, last
     power = _speech_band_power(samples[first:last], sampling_rate, step)
-    level = uniform_filter1d(power, 20, mode="constant")
+    level = moving_average(power, 20, mirrored=False)
     # The level that is held for 100 ms in all: a click cannot set it.
     reference = np.partition(level, -100)[-100]
-    loud = level >= reference * 10 ** (-VOICE_RANGE_DB / 10)
-    sustained = np.flatnonzero(loud & (uniform_filter1d(loud * 1.0, 100, mode="constant") > 0.45))
+    loud = level >= reference * 10 ** (-settings.voice_range_db / 10)
+    sustained = np.flatnonzero(loud & (moving_average(loud, 100, mirrored=False) > 0.45))
     if not len(sustained):
         return first, last
     return first + int(sustained[0]) * step, first + (int(sustained[-1]) + 1) * step
 
 
-def normalise_level(samples: np.ndarray) -> np.ndarray:
+def normalise_level(samples: np.ndarray, settings: ClipSettings = DEFAULT_SETTINGS) -> np.ndarray:
     centred = samples - samples.mean()
-    centred *= TARGET_RMS / max(float(centred.std()), 1e-12)
+    centred *= settings.target_rms / max(float(centred.std()), 1e-12)
     return centred.astype(np.float32, copy=False)
 
 
 def _speech_band_power(samples: np.ndarray, sampling_rate: int, step: int) -> np.ndarray:
     """Power per step above 200 Hz, where rumble and hum have little and a telephone has all."""
-    high_pass = _high_pass(sampling_rate)
-    state, offset = np.zeros((1, 2)), samples.mean()
-    whole = samples[: len(samples) // step * step]
-    block = BLOCK_S * STEPS_PER_SECOND * step
-    powers = []
-    for start in range(0, len(whole), block):
-        filtered, state = sosfilt(high_pass, whole[start : start + block] - offset, zi=state)
-        powers.append((filtered.reshape(-1, step) ** 2).mean(axis=1))
-    return np.concatenate(powers)
+    size, offset = FILTER_STEPS * step, samples.mean()
+    high_pass = _high_pass(sampling_rate, size)
+    block, powers = BLOCK_S * STEPS_PER_SECOND * step, []
+    for start in range(0, len(samples), block):
+        history = min(start, 2 * size)
+        piece = samples[start - history : start + block] - offset
+        rows = np.pad(piece, (2 * size - history, -len(piece) % size)).reshape(-1, size)
+        filtered = np.hstack([rows[:-2], rows[1:-1], rows[2:]]) @ high_pass
+        steps = filtered.reshape(-1, step)
+        powers.append(np.einsum("ij,ij->i", steps, steps) / step)
+    return np.concatenate(powers)[: len(samples) // step]
 
 
 @cache
-def _high_pass(sampling_rate: int) -> np.ndarray:
-    return butter(2, 200, "highpass", fs=sampling_rate, output="sos")
+def _high_pass(sampling_rate: int, size: int) -> np.ndarray:
+    """A second-order Butterworth filter, as a matrix from three rows of samples to the last.
 
-
-Span = tuple[int, int]  # the end is excluded
-
-MIN_MIXED_S = 2.0
-BREATH_PAUSE_S = 0.25
-SENTENCE_PAUSE_S = 0.6
-# A file of one type is cut into takes at these pauses, so that no window holds only a pause.
-TAKE_PAUSES_S = {"sentence": 3.0, "vowel": 0.4}
-HELD_S = 0.8  # longer than any vowel of running speech
-# To overrule the type that a user gave, both the vowel and the speech must last this long.
-OVERRULING_S = 1.5
-MAX_HELD_SPREAD_DB = 2.2
-MIN_SPEECH_S = 0.6
-MIN_SENTENCE_S = 0.9
+    scipy.signal has the filter, but takes a second to import.
+    """
+    s = 1j * np.tan(np.pi * np.fft.rfftfreq(8 * size)) / np.tan(np.pi * 200 / sampling_rate)
+    response = np.fft.irfft(s**2 / (s**2 + np.sqrt(2) * s + 1))
+    lags = np.arange(2 * size, 3 * size) - np.arange(3 * size)[:, None]
+    return np.where(lags >= 0, response[lags], 0).astype(np.float32)
 
 
 @dataclass
@@ -81,25 +77,25 @@ class Part:
     spans: list[Span]  # in samples
 
 
-def split(samples: np.ndarray, given_type: str | None) -> list[Part]:
+def split(samples: np.ndarray, given_type: str | None, settings: ClipSettings) -> list[Part]:
     """The parts of 16 kHz samples, in order. A recording that is all of a piece has none."""
-    if len(samples) < MIN_MIXED_S * SAMPLING_RATE:
+    if len(samples) < settings.min_mixed_s * SAMPLING_RATE:
         return []
     frames = analyse(samples)
-    vowels = _vowels(frames)
-    speech = _utterances(frames, SENTENCE_PAUSE_S, without=vowels) if vowels else []
+    vowels = _vowels(frames, settings)
+    speech = _utterances(frames, settings.sentence_pause_s, without=vowels) if vowels else []
     longest_vowel = max((end - start for start, end in vowels), default=0)
-    sure_speech = _sure_speech(frames, speech)
+    sure_speech = _sure_speech(frames, speech, settings)
     if given_type:
-        mixed = min(longest_vowel, sure_speech) >= _count(OVERRULING_S)
+        mixed = min(longest_vowel, sure_speech) >= _count(settings.overruling_s)
     else:
-        mixed = sure_speech >= _count(MIN_SENTENCE_S)
+        mixed = sure_speech >= _count(settings.min_sentence_s)
     if mixed:
         parts = [Part("vowel", [_in_samples(span)]) for span in vowels]
         parts.append(Part("sentence", [_in_samples(span) for span in speech]))
         return sorted(parts, key=lambda part: part.spans[0])
     heard_type = "vowel" if vowels and not sure_speech else "sentence"
-    takes = _utterances(frames, TAKE_PAUSES_S[given_type or heard_type])
+    takes = _utterances(frames, settings.take_pause_s(given_type or heard_type))
     return [Part(None, [_in_samples(span)]) for span in takes] if len(takes) > 1 else []
 
 
@@ -118,64 +114,76 @@ def _utterances(frames: Frames, pause_s: float, without: list[Span] | None = Non
     ]
 
 
-def _vowels(frames: Frames) -> list[Span]:
+def _vowels(frames: Frames, settings: ClipSettings) -> list[Span]:
     """The held sounds, whether pauses set them off or speech runs straight into them."""
-    utterances = _utterances(frames, BREATH_PAUSE_S)
+    utterances = _utterances(frames, settings.breath_pause_s)
     vowels = []
     for index, (start, end) in enumerate(utterances):
         utterance = frames[start:end]
-        held = _held_spans(utterance)
+        held = _held_spans(utterance, settings)
         # Amid speech, a short steady sound is more likely a word or a hesitation.
-        shortest_s = 0.5 if index in (0, len(utterances) - 1) else HELD_S
-        if not held and end - start >= _count(shortest_s) and sentence_odds(utterance) < -SURE:
+        shortest_s = 0.5 if index in (0, len(utterances) - 1) else settings.held_s
+        if (
+            not held
+            and end - start >= _count(shortest_s)
+            and sentence_odds(utterance, settings) < -settings.sure_odds
+        ):
             held = [(0, end - start)]
         vowels += [(start + first, start + last) for first, last in held]
     return vowels
 
 
-def _sure_speech(frames: Frames, spans: list[Span]) -> int:
+def _sure_speech(frames: Frames, spans: list[Span], settings: ClipSettings) -> int:
     """How many frames of these spans are surely running speech."""
     # Each is weighed alone: the step from one vowel to another is not articulation.
-    return sum(end - start for start, end in spans if _is_speech(frames[start:end]))
+    return sum(end - start for start, end in spans if _is_speech(frames[start:end], settings))
 
 
-def _held_spans(utterance: Frames) -> list[Span]:
+def _held_spans(utterance: Frames, settings: ClipSettings) -> list[Span]:
     """Where spectrum and level stand still, grown over the vowel's onset and decay."""
-    size = _count(HELD_S)
+    size = _count(settings.held_s)
     if len(utterance) < size:
         return []
-    shape = uniform_filter1d(spectral_shape(utterance), 3, axis=0)
+    shape = moving_average(spectral_shape(utterance), 3)
     level = utterance.level_db[:, None]
-    steady = (_spread(shape, size) < MAX_HELD_SPREAD_DB) & (_spread(level, size) < 4)
+    steady = (_spread(shape, size) < settings.max_held_spread_db) & (_spread(level, size) < 4)
     cores: list[Span] = []
     for first, last in _runs(steady):
-        start, end = _without_strays(shape, (first, last + size - 1))
+        start, end = _without_strays(shape, (first, last + size - 1), settings)
         start = max(start, cores[-1][1]) if cores else start
         if end > start:
             cores.append((start, end))
     spans: list[Span] = []
     for start, end in cores:
         previous_end = spans[-1][1] if spans else 0
-        if not _is_speech(utterance[previous_end:start]):
+        if not _is_speech(utterance[previous_end:start], settings):
             start = previous_end
-            if spans and _distance(shape, spans[-1], (start, end)) < 2 * MAX_HELD_SPREAD_DB:
+            if (
+                spans
+                and _distance(shape, spans[-1], (start, end)) < 2 * settings.max_held_spread_db
+            ):
                 start = spans.pop()[0]  # the same vowel, after a break in the voice
         spans.append((start, end))
-    if spans and not _is_speech(utterance[spans[-1][1] :]):
+    if spans and not _is_speech(utterance[spans[-1][1] :], settings):
         spans[-1] = (spans[-1][0], len(utterance))
     return [(start, end) for start, end in spans if end - start >= size // 2]
 
 
-def _without_strays(shape: np.ndarray, span: Span) -> Span:
+def _without_strays(shape: np.ndarray, span: Span, settings: ClipSettings) -> Span:
     """A steady window still has room for a few frames of the next sound: take them off its ends."""
     rows = shape[slice(*span)]
     distances = np.sqrt(((rows - np.median(rows, axis=0)) ** 2).mean(axis=1))
-    alike = np.flatnonzero(distances <= max(1.5 * MAX_HELD_SPREAD_DB, np.median(distances)))
+    alike = np.flatnonzero(
+        distances <= max(1.5 * settings.max_held_spread_db, np.median(distances))
+    )
     return span[0] + int(alike[0]), span[0] + int(alike[-1]) + 1
 
 
-def _is_speech(frames: Frames) -> bool:
-    return len(frames) >= _count(MIN_SPEECH_S) and sentence_odds(frames) > SURE
+def _is_speech(frames: Frames, settings: ClipSettings) -> bool:
+    return (
+        len(frames) >= _count(settings.min_speech_s)
+        and sentence_odds(frames, settings) > settings.sure_odds
+    )
 
 
 def _distance(shape: np.ndarray, first: Span, second: Span) -> float:
@@ -186,8 +194,8 @@ def _distance(shape: np.ndarray, first: Span, second: Span) -> float:
 def _spread(values: np.ndarray, size: int) -> np.ndarray:
     """The standard deviation in each window of `size` rows, pooled over the columns."""
     values = values.astype(np.float64)
-    mean = uniform_filter1d(values, size, axis=0)
-    variance = (uniform_filter1d(values**2, size, axis=0) - mean**2).mean(axis=1)
+    mean = moving_average(values, size)
+    variance = (moving_average(values**2, size) - mean**2).mean(axis=1)
     return np.sqrt(np.maximum(variance, 0))[size // 2 :][: len(values) - size + 1]
 
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import groupby
+from numbers import Real
 from typing import Any
-
-from torch.utils.data import Dataset as TorchDataset
 
 RECORDING_TYPES = ("sentence", "vowel")
 UNTYPED = "recordings"
-RECORDING_KEYS = {"array", "raw", "bytes", "path"}
+RECORDING_KEYS = {"array", "raw", "waveform", "bytes", "path"}
+RECORDING_COLUMNS = {*RECORDING_TYPES, UNTYPED, "audio", *RECORDING_KEYS}
+TABLE_COLUMNS = {*RECORDING_COLUMNS, "sampling_rate", "recording_type", "session"}
 SessionKey = tuple[Any, Any]  # whose it is, and its name
 
 
@@ -25,17 +26,42 @@ def as_sessions(inputs: Any) -> Iterable[Any] | None:
     """The sessions that a collection holds; None for one session or recording."""
     if hasattr(inputs, "column_names") and hasattr(inputs, "features"):
         return DatasetSessions(inputs) if isinstance(inputs, Sized) else _streamed(inputs)
-    if hasattr(inputs, "iloc") and inputs.ndim == 1 and inputs.dtype.kind == "O":
-        return list(inputs)  # a pandas column of paths
+    if hasattr(inputs, "iloc") and inputs.ndim == 2:
+        return _table_sessions(inputs)
+    if is_rate_pair(inputs) or _is_table_row(inputs) or isinstance(inputs, Mapping):
+        return None
+    if hasattr(inputs, "__array__"):  # samples, or else a column of paths
+        holds_samples = getattr(getattr(inputs, "dtype", None), "kind", "f") not in "OUT"
+        return None if holds_samples or not inputs.ndim else list(inputs)
     if isinstance(inputs, str | bytes | bytearray | memoryview) or hasattr(inputs, "read"):
         return None
+    if hasattr(inputs, "get_all_samples") or hasattr(inputs, "get_array_of_samples"):
+        return None  # the decoder of a `datasets` audio column, or pydub's AudioSegment
     many: Any = inputs
-    return many if isinstance(inputs, Sequence | Iterator | TorchDataset) else None
+    # A torch Dataset, such as a KeyDataset, need be no more than indexable.
+    return many if isinstance(inputs, Iterable) or hasattr(inputs, "__getitem__") else None
+
+
+def is_rate_pair(item: object) -> bool:
+    """Whether this is scipy's and Gradio's (rate, samples), or librosa's (samples, rate)."""
+    if not (isinstance(item, tuple | list) and len(item) == 2):
+        return False
+    return isinstance(item[0], Real) != isinstance(item[1], Real) and any(
+        hasattr(each, "__array__") or isinstance(each, list)
+        for each in item
+        if not isinstance(each, Real)
+    )
 
 
 def as_session(item: Any) -> Session:
     if isinstance(item, Session):
         return item
+    if is_rate_pair(item):
+        return Session([(item, None)])
+    if _is_table_row(item):
+        item = {key: cell for key, cell in item.dropna().items() if key in TABLE_COLUMNS}
+        if "path" in item and not RECORDING_COLUMNS.difference({"path"}) & set(item):
+            item["audio"] = item.pop("path")
     if isinstance(item, list | tuple):
         raise ValueError(
             "A list holds sessions, not further lists. Give one session's recordings as "
@@ -53,10 +79,31 @@ def as_session(item: Any) -> Session:
     recordings = [
         (source, None if key == UNTYPED else key)
         for key in (*RECORDING_TYPES, UNTYPED)
-        for source in (item[key] if isinstance(item.get(key), list | tuple) else [item.get(key)])
+        for source in _listed(item.get(key))
         if source is not None
     ]
     return Session(recordings, item.get("session"))
+
+
+def _listed(sources: Any) -> Sequence[Any]:
+    return sources if isinstance(sources, list | tuple) and not is_rate_pair(sources) else [sources]
+
+
+def _is_table_row(item: Any) -> bool:
+    """A pandas Series is a row if its labels name recordings, and otherwise a column."""
+    return hasattr(item, "iloc") and item.ndim == 1 and not RECORDING_COLUMNS.isdisjoint(item.index)
+
+
+def _table_sessions(table: Any) -> list[Session]:
+    """A DataFrame has a row per session, or rows of recordings that name their session."""
+    if RECORDING_COLUMNS.isdisjoint(table.columns):
+        raise ValueError("The table needs a 'sentence', 'vowel' or 'audio' column.")
+    sessions: dict[SessionKey, Session] = {}
+    for index, (_, row) in enumerate(table.iterrows()):
+        part = as_session(row)
+        key = _session_key(index, row.dropna())
+        sessions.setdefault(key, Session([], part.name)).recordings += part.recordings
+    return list(sessions.values())
 
 
 class DatasetSessions:
@@ -65,7 +112,9 @@ class DatasetSessions:
     def __init__(self, dataset: Any) -> None:
         self.dataset = _undecoded(dataset)
         self.rows: dict[SessionKey, list[int]] = {}
-        names = [name for name in ("speaker", "session") if name in dataset.column_names]
+        names = [
+            name for name in ("source_digest", "speaker", "session") if name in dataset.column_names
+        ]
         columns = self.dataset.select_columns(names)[:]
         for index in range(len(dataset)):
             row = {name: values[index] for name, values in columns.items()}
@@ -105,10 +154,10 @@ def _undecoded(dataset: Any) -> Any:
 
 
 def _session_key(index: int, row: Mapping[str, Any]) -> SessionKey:
-    """Two speakers never share a session, though each may have a visit 1."""
+    """Two speakers never share a session, though each may have a visit 1; nor do two clinics."""
     if row.get("session") is None:
         return (index,), str(index)
-    return row.get("speaker"), row["session"]
+    return (row.get("source_digest"), row.get("speaker")), row["session"]
 
 
 def _of_rows(rows: Iterable[Mapping[str, Any]], name: Any) -> Session:
