@@ -107,7 +107,7 @@ def prepare_recording(
     """Check a recording and cut it into clips. Raises `RecordingError`.
 
     Args:
-        source: Anything that `load_recording` takes.
+        source: Anything that `load_recording` takes, or a recording that is prepared already.
         recording_type: `"sentence"` or `"vowel"`; without it, the type is recognised.
         settings: The model's settings.
         keep_original: Whether to keep the samples at their own rate too, as `original`.
@@ -116,6 +116,8 @@ def prepare_recording(
         >>> [clip.recording_type for clip in prepare_recording("visit.wav").clips]
         ['vowel', 'sentence']
     """
+    if isinstance(source, PreparedRecording):
+        return source
     if recording_type is not None:
         _check_type(recording_type)
     original = load_recording(source) if keep_original else None
