@@ -11,8 +11,7 @@ from pathlib import Path
 
 from voice_disorder import load_corpus
 from voice_disorder.corpora import find_duplicates, session_table, speaker_groups
-from voice_disorder.evaluation import in_scope, summary_lines
-from voice_disorder.evaluation.robustness import measure_robustness
+from voice_disorder.evaluation import summary_lines
 from voice_disorder.evaluation.run import evaluate_model
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.run import run_recipe
@@ -45,9 +44,9 @@ def describe(row, rows, corpus, output):
         change = difference(*(table.query("corpus == 'svd'") for table in tables), "auc", LABELS)
         cells.append(f"{change} against {row.against}")
     if row.recipe.keep_fold_models:
-        scored = scored[in_scope(scored) & (scored["corpus"] != "voiced")]
-        scored = scored.assign(model=[str(run / f"folds/{fold}/model") for fold in scored["fold"]])
-        for name, found in measure_robustness(corpus, scored, names=HARDEST_CHANGES).items():
+        changed = evaluate_model(corpus, run, run / "evaluation", robustness=True, overwrite=True)
+        for name in HARDEST_CHANGES:
+            found = changed["robustness"][name]
             cells.append(
                 f"{name}: {found['label_changes']:.1%} ({found['low']:.1%}–{found['high']:.1%})"
             )

@@ -22,7 +22,7 @@ from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor, load_c
 from voice_disorder.audio.frames import analyse
 from voice_disorder.audio.loading import SAMPLING_RATE, load_recording
 from voice_disorder.audio.recognition import speech_measures
-from voice_disorder.enrich.channel import PERTURBATIONS
+from voice_disorder.evaluation.robustness import PERTURBATIONS
 
 EXTRACTOR = VoiceDisorderFeatureExtractor()
 CLEAN = "as recorded"

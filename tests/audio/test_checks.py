@@ -9,7 +9,7 @@ from sounds import RATE, array, harmonics, noise, silence, sine, times, whisper
 from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
 from voice_disorder.audio.loading import load_recording
-from voice_disorder.enrich.channel import PERTURBATIONS
+from voice_disorder.evaluation.robustness import PERTURBATIONS
 
 EXTRACTOR = VoiceDisorderFeatureExtractor()
 SEEDED = settings(max_examples=60, derandomize=True, deadline=None)

@@ -7,7 +7,7 @@ DETECTION = ["healthy", "pathological"]
 
 
 def _made_up_scores(sessions=120, labels=DETECTION, skill=1.0, seed=0, corpus="clinic", visits=1):
-    """Scored sessions whose classes take turns, and whose cues say nothing about the label."""
+    """Scored sessions whose classes take turns, and whose metadata says nothing about the label."""
     rng = np.random.default_rng(seed)
     speakers = np.arange(sessions) // visits
     truth = speakers % len(labels)

@@ -5,9 +5,9 @@ from sklearn.metrics import roc_auc_score
 
 from voice_disorder.evaluation.metrics.baselines import baseline_draws
 from voice_disorder.evaluation.metrics.bootstrap import speaker_weights
-from voice_disorder.evaluation.outcomes import Task
+from voice_disorder.model.task import Task
 
-DETECTION = Task("status", ["healthy", "pathological"])
+DETECTION = Task.of("status")
 
 
 def aucs(sessions, task=DETECTION):
@@ -15,7 +15,7 @@ def aucs(sessions, task=DETECTION):
     return {name: values["auc"][0] for name, values in draws.items()}
 
 
-def test_a_cue_is_found_where_there_is_one_and_nowhere_else(made_up_scores):
+def test_a_confound_is_found_where_there_is_one_and_nowhere_else(made_up_scores):
     sessions = made_up_scores(600)
     ill = sessions["label"] == "pathological"
     sessions["age"] += 20 * ill
@@ -44,8 +44,16 @@ def test_a_baseline_cannot_learn_who_the_speakers_are(made_up_scores):
 
 
 def test_a_missing_sentence_identifies_a_class(made_up_scores):
-    task = Task("diagnosis", ["palsy", "polyp", "oedema"])
+    task = Task.of("diagnosis", ["palsy", "polyp", "oedema"])
     sessions = made_up_scores(150, task.labels)
     sessions["has_sentence"] = sessions["label"] != "palsy"
     # Palsy is told from the rest; the others beat palsy and tie with each other.
     assert aucs(sessions, task)["recordings_present"] == pytest.approx((1 + 0.75 + 0.75) / 3)
+
+
+def test_speakers_who_share_a_recording_share_a_fold(made_up_scores):
+    sessions = made_up_scores(400, visits=10)
+    people = sessions["speaker"]
+    sessions = sessions.assign(site=people, speaker=sessions["session"])
+    assert aucs(sessions)["site"] == 1
+    assert aucs(sessions.assign(speaker_group=people))["site"] == 0.5

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from sklearn.calibration import calibration_curve
 
-from voice_disorder.evaluation.confidence import (
+from voice_disorder.evaluation.metrics.classes import Outcomes
+from voice_disorder.evaluation.metrics.confidence import (
     accuracy_by_share_answered,
     answered,
     calibration_error,
     reliability,
 )
-from voice_disorder.evaluation.outcomes import Outcomes
 
 
 def detection(truth, scores):

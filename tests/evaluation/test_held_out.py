@@ -1,12 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
-from voice_disorder import VoiceDisorderConfig
-from voice_disorder.evaluation.held_out import plan_scoring
+from voice_disorder.audio.clips import prepare_recording
+from voice_disorder.enrich.channel import encode
+from voice_disorder.evaluation.held_out import plan_scoring, sample_signatures
+from voice_disorder.evaluation.recordings import recording_facts
 from voice_disorder.storage import write_table
 
-CONFIG = VoiceDisorderConfig(training={"corpora": ["clinic"]})
+TRAINING = {"corpora": ["clinic"]}
 
 
 def sessions_of(corpus, ids=range(12), seed=0):
@@ -18,9 +21,7 @@ def sessions_of(corpus, ids=range(12), seed=0):
             "corpus": corpus,
             "sex": [["female", "male"][n % 2] for n in ids],
             "age": [20.0 + 3 * (n % 12) for n in ids],
-            "vowel_duration_s": 3.0,
-            "vowel_level_dbfs": rng.normal(-20, 3, len(ids)),
-            "vowel_noise_floor_dbfs": rng.normal(-60, 3, len(ids)),
+            "vowel_signature": [rng.bytes(96).hex() for _ in ids],
         }
     )
 
@@ -29,8 +30,9 @@ def make_run(folder, corpus="clinic", saved_folds=3):
     trained = sessions_of(corpus).assign(fold=np.arange(12) % 3)
     write_table(folder / "folds.csv", trained[["session", "speaker", "fold"]])
     write_table(folder / "predictions.csv", trained)
+    write_table(folder / "signatures.csv", trained[["session", "vowel_signature"]])
     for model in ["model", *(f"folds/{k}/model" for k in range(saved_folds))]:
-        CONFIG.save_pretrained(folder / model)
+        (folder / model).mkdir(parents=True)
         (folder / model / "model.safetensors").touch()
     return str(folder / "model")
 
@@ -44,26 +46,26 @@ def fold_models(run):
 def test_training_speakers_get_their_fold_model_and_new_ones_the_given(tmp_path, given, corpus):
     make_run(tmp_path, corpus)
     later_visits = sessions_of(corpus, range(14), seed=1)
-    plan = plan_scoring(later_visits, str(tmp_path / given), CONFIG)
+    plan = plan_scoring(later_visits, str(tmp_path / given), TRAINING)
     assert plan.models.tolist() == fold_models(tmp_path) + [str(tmp_path / given)] * 2
     assert "trained on 12 of the 14 speakers" in plan.notes[0]
     assert not plan.caveats
 
 
 def test_the_same_recordings_are_known_under_other_names_and_ids(tmp_path):
-    plan = plan_scoring(sessions_of("copy", range(100, 112)), make_run(tmp_path), CONFIG)
+    plan = plan_scoring(sessions_of("copy", range(100, 112)), make_run(tmp_path), TRAINING)
     assert plan.models.tolist() == fold_models(tmp_path)
 
 
 def test_the_same_ids_under_another_corpus_name_are_held_out(tmp_path):
-    plan = plan_scoring(sessions_of("recoded", seed=1), make_run(tmp_path), CONFIG)
+    plan = plan_scoring(sessions_of("recoded", seed=1), make_run(tmp_path), TRAINING)
     assert plan.models.tolist() == fold_models(tmp_path)
     assert "may be training speakers" in plan.notes[0]
 
 
 def test_another_clinic_that_also_counts_from_one_is_new(tmp_path):
     other = sessions_of("other", seed=1)
-    plan = plan_scoring(other.assign(age=other["age"].values[::-1]), make_run(tmp_path), CONFIG)
+    plan = plan_scoring(other.assign(age=other["age"].values[::-1]), make_run(tmp_path), TRAINING)
     assert set(plan.models) == {str(tmp_path / "model")}
     assert plan.notes == ["No speaker id or recording here is among those of the training run."]
 
@@ -73,24 +75,45 @@ def test_without_a_fold_model_it_refuses_the_known_and_warns_of_the_suspected(tm
     with pytest.raises(
         ValueError, match=r"not be a test.* 8 of these speakers, such as clinic:001"
     ):
-        plan_scoring(sessions_of("clinic"), model, CONFIG)
-    [caveat] = plan_scoring(sessions_of("recoded", seed=1), model, CONFIG).caveats
+        plan_scoring(sessions_of("clinic"), model, TRAINING)
+    [caveat] = plan_scoring(sessions_of("recoded", seed=1), model, TRAINING).caveats
     assert "8 of the 12 speakers may be training speakers" in caveat
 
 
 def test_a_speaker_with_recordings_in_two_folds_is_refused(tmp_path):
     merged = sessions_of("copy").assign(speaker="copy:one")
-    with pytest.raises(ValueError, match="no model that never heard them"):
-        plan_scoring(merged, make_run(tmp_path), CONFIG)
+    with pytest.raises(ValueError, match="no model that was trained without them"):
+        plan_scoring(merged, make_run(tmp_path), TRAINING)
 
 
 def test_without_a_run_only_a_corpus_that_the_model_names_is_doubted(tmp_path):
-    assert "trained on Clinic" in plan_scoring(sessions_of("Clinic"), "org/name", CONFIG).caveats[0]
-    assert not plan_scoring(sessions_of("other"), str(tmp_path), CONFIG).caveats
+    assert (
+        "trained on clinic" in plan_scoring(sessions_of("Clinic"), "org/name", TRAINING).caveats[0]
+    )
+    plan = plan_scoring(sessions_of("other"), str(tmp_path), TRAINING)
+    assert not plan.caveats and "no list of its training speakers" in plan.notes[0]
+
+
+def test_a_public_training_corpus_is_known_under_another_name_and_codec(clinic):
+    def sessions(corpus, numbers, recode):
+        sources = [clinic / f"s{number:03}-sentence.wav" for number in numbers]
+        if recode:
+            sources = [encode(*soundfile.read(path), "libmp3lame", 64) for path in sources]
+        facts = [recording_facts(prepare_recording(each, "sentence")) for each in sources]
+        signatures = [each["sentence"]["signature"] for each in facts]
+        return sessions_of(corpus, numbers).assign(
+            vowel_signature=None, sentence_signature=signatures
+        )
+
+    trained = pd.concat([sessions("svd", range(3), False), sessions_of("ward")], ignore_index=True)
+    training = {"corpora": ["svd", "ward"], "signatures": sample_signatures(trained)}
+    assert list(training["signatures"]) == ["svd"]
+    assert "trained on svd" in plan_scoring(sessions("x", [1], True), "a/b", training).caveats[0]
+    assert not plan_scoring(sessions("x", range(3, 9), False), "a/b", training).caveats
 
 
 def test_a_corpus_of_the_base_model_is_doubted_despite_the_run(tmp_path):
-    config = VoiceDisorderConfig(training={"base_corpora": ["svd"]})
+    config = {"base_corpora": ["svd"]}
     plan = plan_scoring(sessions_of("svd", range(50, 55), 1), make_run(tmp_path / "run"), config)
     assert "trained on svd" in plan.caveats[0]
 
@@ -99,4 +122,4 @@ def test_a_damaged_list_of_speakers_is_not_taken_for_an_empty_one(tmp_path):
     model = make_run(tmp_path)
     (tmp_path / "folds.csv").write_text("session;speaker;fold\n")
     with pytest.raises(ValueError, match="cannot be checked"):
-        plan_scoring(sessions_of("clinic"), model, CONFIG)
+        plan_scoring(sessions_of("clinic"), model, TRAINING)

@@ -65,3 +65,8 @@ def test_the_traps_of_pvqd_are_found(shared):
     text = inspect(shared / "corpora" / "pvqd")
     assert "On pvqd, the site gives the label away (AUC 0.9" in text
     assert "pvqd:PT007 and pvqd:PT070" in text
+
+
+def test_a_number_is_checked_too(clinic, tmp_path):
+    folder = copy_of(clinic, tmp_path / "c", lambda table: table.assign(rating=table["age"] / 3))
+    assert "from age alone (0.9" in inspect(folder, target="rating")

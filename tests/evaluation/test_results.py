@@ -7,17 +7,20 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import f1_score, roc_auc_score
 
-from voice_disorder.evaluation import paired_difference, summary_lines, write_evaluation
-from voice_disorder.evaluation.blocks import measure
-from voice_disorder.evaluation.outcomes import Task
-from voice_disorder.evaluation.report.verdicts import model_verdict
+from voice_disorder.evaluation import (
+    learnt_nothing,
+    paired_difference,
+    summary_lines,
+    write_evaluation,
+)
+from voice_disorder.model.task import Task
 
 LABELS = ["healthy", "pathological"]
 MARKUP = "<b>$x_1$</b> & 声"
 
 
 def write(scored, folder, target="status", labels=LABELS, **options):
-    return write_evaluation(scored, folder, target=target, labels=labels, title="Test", **options)
+    return write_evaluation(scored, folder, task=Task.of(target, labels), title="Test", **options)
 
 
 def auc(table, prefix=""):
@@ -26,7 +29,7 @@ def auc(table, prefix=""):
 
 @pytest.fixture(scope="module")
 def corpora(made_up_scores):
-    """One corpus with unpaired sessions, one with telling sites, and one of vowels alone."""
+    """Corpora with unpaired sessions, with telling sites, of vowels, and of healthy people."""
     large = made_up_scores(200, corpus="large", skill=1.5)
     large["has_sentence"] = (large.index >= 60) | (large["label"] == "healthy")
     large["diagnosis"] = [["polyp", "oedema"] if n % 4 == 1 else [] for n in range(200)]
@@ -34,7 +37,15 @@ def corpora(made_up_scores):
     sites["site"] = np.where(sites.index < 20, "both", sites["label"].str[0])
     sites["capev_severity"] = np.linspace(0, 99, 100)
     vowels = made_up_scores(60, corpus="vowels", skill=0, seed=2).assign(has_sentence=False)
-    scored = pd.concat([large, sites, vowels], ignore_index=True).assign(name="Jane Doe")
+    everyday = made_up_scores(80, corpus="everyday", skill=0, seed=3).assign(label="healthy")
+    everyday["has_sentence"] = everyday.index < 60
+    everyday["vowel_predicted"] = np.where(everyday.index < 6, "pathological", "healthy")
+    everyday["vowel_uncertain"] = everyday.index < 3
+    everyday["rating_severity"] = np.arange(80.0)
+    errors = np.random.default_rng(0).normal(0, 10, 100) + 30 * (sites["site"] == "p")
+    for end, offset in {"": 0, "_low": -20, "_high": 20}.items():
+        sites[f"rating_severity{end}"] = sites["capev_severity"] + errors + offset
+    scored = pd.concat([large, sites, vowels, everyday], ignore_index=True).assign(name="Jane Doe")
     scored.loc[~scored["has_sentence"], [f"sentence_score_{label}" for label in LABELS]] = np.nan
     return scored
 
@@ -47,7 +58,17 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def metrics(corpora, folder):
     unseen = corpora.query("corpus == 'sites'").assign(predicted="pathological")
-    return write(corpora, folder, left_out_corpora={"sites": unseen}, notes=[MARKUP])
+    left_out = {"sites": unseen, "everyday": corpora.query("corpus == 'everyday'")}
+    # Two clinicians lie 4 above the truth, and one lies 2 under it.
+    lines = [
+        f"{speaker},capev_severity,{rater},1,{speaker + offset}"
+        for speaker in [*range(100), 500]
+        for rater, offset in enumerate([4, 4, -2])
+    ]
+    raters = folder / "raters.csv"
+    raters.write_text("\n".join(["Speaker,scale,rater,hearing,rating", *lines]), "utf-8-sig")
+    panel = {"ratings": {"severity": "capev_severity"}, "raters": raters}
+    return write(corpora, folder, left_out_corpora=left_out, notes=[MARKUP], **panel)
 
 
 def test_detection_counts_the_paired_sessions(corpora, metrics):
@@ -65,7 +86,7 @@ def test_detection_counts_the_paired_sessions(corpora, metrics):
 
 
 def test_the_paired_corpora_are_pooled_for_calibration_and_abstention(corpora, metrics):
-    pooled, rows = metrics["paired_corpora"], corpora.query("has_sentence")
+    pooled, rows = metrics["paired_corpora"], corpora.query("has_sentence and corpus != 'everyday'")
     assert pooled["corpora"] == ["large", "sites"]
     bins = rows.assign(gap=rows["score_pathological"] - (rows["label"] == "pathological"))
     gaps = bins.groupby(pd.qcut(bins["score_pathological"], 6), observed=True)["gap"].mean()
@@ -97,20 +118,117 @@ def test_subgroups_sites_and_severity(corpora, metrics):
     assert diagnoses["polyp"]["auc"]["value"] == pytest.approx(auc(polyps))
 
 
+def test_a_healthy_corpus_does_not_enter_the_pooled_auc(corpora, metrics):
+    counted = corpora.query("corpus == 'vowels' or (corpus != 'everyday' and has_sentence)")
+    assert metrics["overall"]["metrics"]["auc"]["value"] == pytest.approx(auc(counted))
+
+
+def test_false_alarms_come_first_with_speech_and_from_the_vowel_alone(corpora, metrics, folder):
+    rows = corpora.query("corpus == 'everyday'").reset_index()
+    flagged, sure = rows["predicted"] == "pathological", ~rows["uncertain"]
+    found = metrics["left_out"]["everyday"]["false_alarms"]
+    keys = ["flagged", "surely_flagged", "sure", "severity_under_25"]
+    assert [found["with_speech"][key]["value"] for key in keys] == pytest.approx(
+        [flagged[:60].mean(), (flagged & sure)[:60].mean(), sure[:60].mean(), 25 / 60]
+    )
+    assert [80 * found["vowel_alone"][key]["value"] for key in keys[:3]] == pytest.approx(
+        [6 + flagged[60:].sum(), 3 + (flagged & sure)[60:].sum(), 57 + sure[60:].sum()]
+    )
+    title = "Healthy speakers of a source that was left out of training"
+    assert summary_lines(metrics)[0] == f"{title}:"
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert page.index(f"<caption>{title}") == page.index("<caption>")
+
+
+def test_sensitivity_by_severity_counts_patients(corpora, metrics):
+    patients = corpora.query("corpus == 'sites' and label == 'pathological'")
+    seen, unseen = (
+        metrics[key]["sites"]["severity"]["capev_severity"]["bands"]
+        for key in ("by_corpus", "left_out")
+    )
+    assert [band["sessions"] for band in seen.values()] == [7, 11, 12, 20, 32]
+    caught = patients.query("capev_severity > 35")["predicted"] == "pathological"
+    assert seen["over 35"]["sensitivity"]["value"] == pytest.approx(caught.mean())
+    assert unseen["over 35"]["sensitivity"]["value"] == 1 > unseen["over 35"]["sensitivity"]["low"]
+
+
+def test_ratings_against_the_panel_beside_one_clinician(corpora, metrics):
+    rows = corpora.query("corpus == 'sites'").set_index("site")[
+        ["capev_severity", "rating_severity"]
+    ]
+    errors = rows["rating_severity"] - rows["capev_severity"]
+    found = metrics["by_corpus"]["sites"]["ratings"]["severity"]
+    expected = {
+        "pearson": rows.corr().iloc[0, 1],
+        "pearson_within_sites": (rows - rows.groupby("site").transform("mean")).corr().iloc[0, 1],
+        "rmse": np.sqrt((errors**2).mean()),
+        "coverage": (errors.abs() <= 20).mean(),
+    }
+    assert {key: found[key]["value"] for key in expected} == pytest.approx(expected)
+    assert found["clinician"]["speakers"] == 100
+    assert found["clinician"]["rmse"]["value"] == pytest.approx(np.sqrt((9 + 9 + 36) / 3))
+    assert "One clinician's RMSE" in "".join(summary_lines(metrics))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("speaker;scale;rater;rating", "lacks the column"),
+        ("speaker,scale,rater,rating\n1,a,1,x", "'x'"),
+    ],
+)
+def test_a_bad_table_of_raters_is_named(made_up_scores, tmp_path, text, message):
+    (tmp_path / "raters.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        write(made_up_scores(), tmp_path, raters=tmp_path / "raters.csv")
+
+
+def test_a_numeric_target(made_up_scores, tmp_path):
+    rng = np.random.default_rng(0)
+    scored = made_up_scores().filter(regex="^(?!.*score_|predicted)")
+    scored["label"] = scored["age"] + rng.normal(0, 20, 120)
+    worse, scored = (
+        scored.assign(prediction=scored["label"] + rng.normal(0, spread, 120)) for spread in (20, 5)
+    )
+    scored = scored.assign(prediction_low=scored["prediction"] - 8)
+    scored["prediction_high"] = scored["prediction"] + 8
+    metrics = write(scored, tmp_path, "vhi", ())
+    block, errors = metrics["overall"], scored["prediction"] - scored["label"]
+    assert block["metrics"]["rmse"]["value"] == pytest.approx(np.sqrt((errors**2).mean()))
+    assert block["metrics"]["coverage"]["value"] == pytest.approx((errors.abs() <= 8).mean())
+    by_age = scored["age"].corr(scored["label"])
+    assert block["baselines"]["age"]["pearson"]["value"] == pytest.approx(by_age, abs=0.04)
+    assert re.search("Pearson's r 0.9.*The best is age alone", "".join(summary_lines(metrics)))
+    assert "Prediction against truth" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    predictions = pd.read_csv(tmp_path / "predictions.csv")
+    assert list(predictions)[3:7] == ["vhi", "prediction", "prediction_low", "prediction_high"]
+    assert paired_difference(worse, scored, "rmse")["high"] < -10
+
+    constant = write(scored.assign(prediction=scored["fold"]).head(20), tmp_path, "vhi", ())
+    assert "the same score" in learnt_nothing(constant)
+    assert "cannot be judged" in write(scored.head(2), tmp_path, "vhi", ())["verdicts"][0]
+
+
+def test_a_run_that_learnt_nothing_is_told(metrics):
+    assert learnt_nothing(metrics) is None
+    assert "no better than chance" in learnt_nothing({"overall": metrics["by_corpus"]["vowels"]})
+
+
 @pytest.mark.parametrize(
     "sentence",
     [
-        r"On large \(paired sessions\), the model .* beats every no-voice baseline",
+        r"On large \(paired sessions\), the model .* beats every metadata baseline",
         r"On sites, the model .* is no better than site alone",
         r"On sites, the site gives the label away",
         r"On vowels, the model .* is no better than chance",
-        r"On all corpora together, the model",
+        r"On large, sites and vowels together, the model",
+        r"Pooled figures leave out a corpus of one class: everyday is all healthy",
         r"sites:h is all healthy and sites:p is all pathological",
         r"On sites when left out of training, .* calls 100% of the sessions pathological",
     ],
 )
-def test_verdicts_are_in_the_terminal_and_before_any_table(metrics, folder, sentence):
-    top = (folder / "report.html").read_text(encoding="utf-8").partition("<table")[0]
+def test_verdicts_are_in_the_terminal_and_at_the_top_of_the_report(metrics, folder, sentence):
+    top = (folder / "report.html").read_text(encoding="utf-8").partition("At a glance")[0]
     assert re.search(sentence, re.sub("</?b>", "", top))
     assert re.search(sentence, "\n".join(summary_lines(metrics)))
 
@@ -142,12 +260,12 @@ def test_patients_pooled_with_another_corpus_of_controls_are_exposed(made_up_sco
     assert "On clinic, every session is pathological, so there is no AUC" in verdicts
 
 
-def test_a_lead_within_the_margin_is_not_called_a_win(made_up_scores):
+def test_a_lead_within_the_margin_is_not_called_a_win(made_up_scores, tmp_path):
     scored = made_up_scores(80)
     scored["age"] += 25 * (scored["label"] == "pathological")
-    block = measure(scored, Task("status", LABELS), 0, in_detail=False)
-    assert block["baselines"]["age"]["model_lead"]["value"] > 0
-    assert "within the margin of error, no better than age alone" in model_verdict("Here", block)
+    metrics = write(scored, tmp_path)
+    assert metrics["overall"]["baselines"]["age"]["model_lead"]["value"] > 0
+    assert "within the margin of error, no better than age alone" in metrics["verdicts"][0]
 
 
 def test_classification(made_up_scores, tmp_path):
@@ -187,3 +305,16 @@ def test_a_broken_table_is_refused_and_nothing_is_written(
     with pytest.raises(ValueError, match=message):
         write(made_up_scores().assign(**change), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_difference_is_paired_by_session(made_up_scores):
+    worse, better = made_up_scores(skill=0.5), made_up_scores(skill=0.6)
+    difference = paired_difference(worse, better.iloc[::-1], "auc", LABELS)
+    before, after = (roc_auc_score(t["label"], t["score_pathological"]) for t in (worse, better))
+    assert difference["value"] == pytest.approx(after - before)
+    assert 0 < difference["low"] < difference["value"] < difference["high"] < 0.06
+
+
+def test_other_sessions_cannot_be_compared(made_up_scores):
+    with pytest.raises(ValueError, match="same sessions"):
+        paired_difference(made_up_scores(20), made_up_scores(22), "auc", LABELS)

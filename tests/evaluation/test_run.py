@@ -2,12 +2,15 @@ import shutil
 
 import pandas as pd
 import pytest
+import soundfile
 import torch
 from datasets import concatenate_datasets
 from signals import write_clinic
 from tiny import save_tiny_model, tiny_model
 
 from voice_disorder.corpora import load_corpus, session_table
+from voice_disorder.enrich.channel import encode
+from voice_disorder.evaluation.recordings import RealRows, Survey
 from voice_disorder.evaluation.run import evaluate_model
 from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.storage import write_table
@@ -34,7 +37,10 @@ def test_real_rows_are_scored_past_bad_files_and_nothing_else_is_kept(
     corpus = load_corpus(folder)
     expected = scores_of(tiny_model, corpus)[2:]
     (folder / "s000-vowel.wav").write_text("not audio")
+    (folder / "s000-sentence.wav").write_bytes(b"")
     (folder / "s001-sentence.wav").unlink()
+    expected[:0] = scores_of(tiny_model, [{"vowel": folder / "s001-vowel.wav"}])
+    vowel_alone = load_pipeline(tiny_model)({"vowel": folder / "s002-vowel.wav"})
     # Another speaker's voice, filed under the last session, would change its score.
     derived = corpus.select([4]).map(
         lambda _: {"origin": "augmented", "session": corpus[-1]["session"]}
@@ -45,10 +51,13 @@ def test_real_rows_are_scored_past_bad_files_and_nothing_else_is_kept(
 
     predictions = pd.read_csv(output / "predictions.csv")
     assert predictions["score_pathological"].tolist() == pytest.approx(expected)
-    assert predictions["vowel_duration_s"].tolist() == pytest.approx([1.5] * 6)
-    assert "leave out 2 of the 8 sessions (1 healthy, 1 pathological)" in metrics["notes"][0]
+    assert predictions["vowel_duration_s"].tolist() == pytest.approx([1.5] * 7)
+    assert predictions["has_sentence"].tolist() == [False] + [True] * 6
+    assert predictions["vowel_predicted"][1] == vowel_alone["label"]
+    assert "other recordings: 1 of the 8 sessions (1 pathological)" in metrics["notes"][1]
+    assert "no usable recording: 1 of the 8 sessions (1 healthy)" in metrics["notes"][1]
     assert "s000-vowel.wav" in caplog.text and "s001-sentence.wav" in caplog.text
-    assert len(pd.read_csv(output / "refused.csv")) == 2
+    assert len(pd.read_csv(output / "refused.csv")) == 3
     assert str(tmp_path.parent) not in (output / "report.html").read_text(encoding="utf-8")
     files = sorted(path.name for path in output.iterdir())
     assert files == ["metrics.json", "predictions.csv", "refused.csv", "report.html"]
@@ -59,13 +68,11 @@ def test_real_rows_are_scored_past_bad_files_and_nothing_else_is_kept(
     evaluate_model(corpus.select(range(4, 8)), tiny_model, output, overwrite=True)
     assert len(pd.read_csv(output / "predictions.csv")) == 2
     assert not (output / "refused.csv").exists()
-    with pytest.raises(ValueError, match=r"No session could be scored:\n.*s000-vowel\.wav"):
-        evaluate_model(corpus.select(range(4)), tiny_model, tmp_path / "none")
+    with pytest.raises(ValueError, match=r"No session could be scored:\n.*s000-sentence\.wav"):
+        evaluate_model(corpus.select(range(2)), tiny_model, tmp_path / "none")
 
 
-def test_a_run_scores_its_own_speakers_with_the_fold_models(
-    corpus, small_clinic, tiny_backbone, tmp_path
-):
+def test_a_run_scores_its_own_speakers_with_the_fold_models(corpus, tiny_backbone, tmp_path):
     run = tmp_path / "run"
     folders = [run / "folds" / "0" / "model", run / "folds" / "1" / "model", run / "model"]
     for seed, folder in enumerate(folders):
@@ -76,10 +83,18 @@ def test_a_run_scores_its_own_speakers_with_the_fold_models(
         model.save_pretrained(folder, with_code=False)
     trained = session_table(corpus)[["session", "speaker"]][:4].assign(fold=[0, 1, 1, 0])
     write_table(run / "folds.csv", trained)
-    scores = [scores_of(folder, corpus) for folder in folders]
-    assert len({round(by_model[0], 4) for by_model in scores}) == 3
+    survey = Survey(RealRows(corpus))
+    list(survey.read(trained["session"]))
+    write_table(run / "signatures.csv", survey.added_to(trained).filter(regex="session|signature"))
 
-    renamed = load_corpus(small_clinic, name="renamed").select(range(10))
+    def disguised(row):
+        recoded = encode(*soundfile.read(row["audio"]["path"]), "aac", 96)
+        ids = {name: "other:new" + row[name][-3:] for name in ("speaker", "session")}
+        return ids | {"corpus": "other", "audio": {"bytes": recoded, "path": None}}
+
+    renamed = corpus.select(range(10)).map(disguised)
+    scores = [scores_of(folder, renamed) for folder in folders]
+    assert len({round(by_model[0], 4) for by_model in scores}) == 3
     metrics = evaluate_model(renamed, run, run / "evaluation", robustness=True)
     expected = [scores[model][session] for session, model in enumerate([0, 1, 1, 0, 2])]
     predictions = pd.read_csv(run / "evaluation" / "predictions.csv")
@@ -87,6 +102,7 @@ def test_a_run_scores_its_own_speakers_with_the_fold_models(
     assert "fold model" in metrics["notes"][0]
     assert metrics["overall"]["folds"] == {}
     assert [result["sessions"] for result in metrics["robustness"].values()] == [5] * 6
+    assert metrics["robustness"]["2 s of added silence"]["label_changes"] == 0
     assert "20 kbit/s Opus" in (run / "evaluation" / "report.html").read_text(encoding="utf-8")
 
     for output, message in [(run, "training run"), (run / "model", "holds a model")]:

@@ -52,7 +52,7 @@ def test_a_recipe_runs(path, shrink, labelled, tmp_path):
 
 @pytest.mark.parametrize("path", TABLES, ids=named)
 def test_a_table_runs(path, shrink, labelled, tmp_path, monkeypatch):
-    monkeypatch.setattr("voice_disorder.evaluation.results.render_report", lambda *_: "")
+    monkeypatch.setattr("voice_disorder.evaluation.results.evaluation_page", lambda *_: "")
     rows = [dataclasses.replace(row, recipe=shrink(row.recipe)) for row in load_table(str(path))]
     lines = compare(labelled, rows, tmp_path).replace("\\", "").splitlines()[2 : 2 + len(rows)]
     for row, line in zip(rows, lines, strict=True):

@@ -1,19 +1,30 @@
-"""Choosing, for every session, a model that never heard its speaker."""
+"""Recognising a model's training speakers, and choosing a model that was not trained on them."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.neighbors import NearestNeighbors
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
+from voice_disorder.corpora import CREDITS, same_ids
 from voice_disorder.corpora.text import counted
-from voice_disorder.evaluation.training_speakers import (
-    Folds,
-    Run,
-    find_run,
-    known_speakers,
-    namesakes,
-)
-from voice_disorder.evaluation.wording import listed
-from voice_disorder.model.configuration import VoiceDisorderConfig
+from voice_disorder.evaluation.metrics.scope import column
+from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB
+from voice_disorder.evaluation.report.verdicts import joined
+from voice_disorder.storage import as_spreadsheet_text
+
+SIGNATURES_FILE = "signatures.csv"
+SIGNATURE_COLUMNS = [f"{kind}_signature" for kind in RECORDING_TYPES]
+SAME_RECORDING_DB = 0.8  # root mean square, between two signatures
+SAMPLED_SIGNATURES = 12
+
+# For each speaker of the corpus, the folds of the training speakers that it may be.
+Folds = dict[str, set[str]]
 
 
 @dataclass
@@ -26,67 +37,113 @@ class Plan:
     caveats: list[str] = field(default_factory=list)
 
 
-def plan_scoring(sessions: pd.DataFrame, source: str, config: VoiceDisorderConfig) -> Plan:
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    sessions: pd.DataFrame  # folds.csv, with what the run's other tables add to it
+
+    def fold_model(self, fold: str) -> Path:
+        return self.folder / "folds" / fold / "model"
+
+
+def sample_signatures(sessions: pd.DataFrame) -> dict[str, list[str]]:
+    """For `config.training["signatures"]`: a few recordings of each public corpus, to know it by.
+
+    A config is published, so it holds nothing of a user's own recordings.
+    """
+    sample = {}
+    for name, corpus in sessions[sessions["corpus"].isin(CREDITS)].groupby("corpus"):
+        signatures = _signatures(corpus)
+        step = max(1, len(signatures) // SAMPLED_SIGNATURES)
+        sample[str(name)] = signatures[::step][:SAMPLED_SIGNATURES].tolist()
+    return sample
+
+
+def corpora_trained_on(sessions: pd.DataFrame, training: Mapping[str, Any]) -> list[str]:
+    """Those of a model's training corpora that are among `sessions`, by name or by recording.
+
+    Args:
+        sessions: A row per session, with the columns that `with_recording_facts` adds.
+        training: The model's `config.training`.
+    """
+    here = {name.casefold() for name in sessions["corpus"].unique()}
+    names = [*training.get("corpora", []), *training.get("base_corpora", [])]
+    found = {name for name in names if name.casefold() in here}
+    ours = _signatures(sessions)
+    for name, sample in training.get("signatures", {}).items():
+        if any(_same_recordings(ours, pd.Series(sample, dtype=object))):
+            found.add(name)
+    return sorted(found)
+
+
+def plan_scoring(sessions: pd.DataFrame, source: str, training: Mapping[str, Any]) -> Plan:
+    """`training` is the `config.training` of the model at `source`."""
     plan = Plan(
         models=pd.Series(source, sessions.index, dtype=object),
         folds=pd.Series(None, sessions.index, dtype=object),
     )
-    unchecked = set(config.training.get("corpora", []))
-    if run := find_run(source):
+    unchecked = set(corpora_trained_on(sessions, training))
+    if run := _find_run(source):
         _hold_out(plan, sessions, run)
-        unchecked -= {speaker.partition(":")[0] for speaker in run.sessions["speaker"]}
-    if "base_corpora" in config.training:
-        unchecked |= set(config.training["base_corpora"])
-        plan.notes.append("The model started from another, whose speakers were not checked.")
-    trained_on = {name.casefold() for name in unchecked}
-    if names := [name for name in sessions["corpus"].unique() if name.casefold() in trained_on]:
+        listed = {speaker.partition(":")[0] for speaker in run.sessions["speaker"]}
+        unchecked -= listed - set(training.get("base_corpora", []))
+    if unchecked:
         plan.caveats.append(
-            f"This may not be a test: the model was trained on {listed(names)}, and there is no "
-            "list of its speakers to check against. If it has heard any of these speakers, the "
-            "figures are too good. Evaluate on other speakers, or give the folder of the "
-            "training run as the model."
+            f"This may not be a test: the model was trained on {joined(sorted(unchecked))}, and "
+            "there is no list of its speakers to check against. If it was trained on any of these "
+            "speakers, the figures are too good. Evaluate on other speakers, or give the folder "
+            "of the training run as the model."
+        )
+    elif not run or "base_corpora" in training:
+        model = "The model that training started from" if run else "The model"
+        plan.notes.append(
+            f"{model} has no list of its training speakers. The figures hold only if none of "
+            "them is in this corpus."
         )
     return plan
 
 
 def _hold_out(plan: Plan, sessions: pd.DataFrame, run: Run) -> None:
-    known = known_speakers(sessions, run)
-    suspected = {s: folds for s, folds in namesakes(sessions, run).items() if s not in known}
+    known, suspected = _known_speakers(sessions, run), defaultdict[str, set[str]](set)
+    folds_of = run.sessions.groupby("speaker")["fold"].agg(set)
+    for ours, theirs in same_ids(sessions, run.sessions):
+        if ours not in known:
+            suspected[ours] |= folds_of[theirs]
     known_folds, suspected_folds = _with_fold_model(known, run), _with_fold_model(suspected, run)
     if stranded := sorted(known.keys() - known_folds.keys()):
         raise ValueError(
             f"This would not be a test: the model was trained on {len(stranded):,} of these "
             f"speakers, such as {stranded[0]}, and {run.folder / 'folds'} holds no model that "
-            "never heard them. Evaluate on other speakers, or train with cross-validation."
+            "was trained without them. Evaluate on other speakers, or train with cross-validation."
         )
     plan.folds = sessions["speaker"].map(known_folds | suspected_folds).astype(object)
     for fold in plan.folds.dropna().unique():
         plan.models[plan.folds == fold] = str(run.fold_model(fold))
 
-    speakers = sessions["speaker"].nunique()
+    speakers = counted(sessions["speaker"].nunique(), "speaker")
     if known:
         plan.notes.append(
-            f"The run was trained on {len(known):,} of the {counted(speakers, 'speaker')}. Each of "
-            "those is scored with the fold model that never heard them, not with the final model."
+            f"The run was trained on {len(known):,} of the {speakers}. Each of those is scored "
+            "with the fold model that was trained without them, not with the final model."
         )
     if suspected_folds:
         plan.notes.append(
-            f"{len(suspected_folds):,} of the {counted(speakers, 'speaker')} may be training "
-            "speakers: their ids differ only in the corpus's name. Each is scored with the fold "
-            "model that never heard that id, not with the final model."
+            f"{len(suspected_folds):,} of the {speakers} may be training speakers: their ids "
+            "differ only in the corpus's name. Each is scored with the fold model that was "
+            "trained without that id, not with the final model."
         )
     if doubtful := len(suspected) - len(suspected_folds):
         plan.caveats.append(
-            f"This may not be a test: {doubtful:,} of the {counted(speakers, 'speaker')} may be "
-            "training speakers, as their ids differ only in the corpus's name, and the run has no "
-            "fold model to score them with. If they are the same people, the figures are too good."
+            f"This may not be a test: {doubtful:,} of the {speakers} may be training speakers, "
+            "as their ids differ only in the corpus's name, and the run has no fold model to "
+            "score them with. If they are the same people, the figures are too good."
         )
     if not known and not suspected:
         plan.notes.append("No speaker id or recording here is among those of the training run.")
 
 
 def _with_fold_model(speakers: Folds, run: Run) -> dict[str, str]:
-    """A speaker who turns up in two folds was heard by every fold's model."""
+    """Every fold's model was trained on a speaker who turns up in two folds."""
     folds = {fold for folds in speakers.values() for fold in folds}
     saved = {fold for fold in folds if (run.fold_model(fold) / "model.safetensors").is_file()}
     return {
@@ -94,3 +151,67 @@ def _with_fold_model(speakers: Folds, run: Run) -> dict[str, str]:
         for speaker, folds in speakers.items()
         if len(folds) == 1 and folds <= saved
     }
+
+
+def _known_speakers(sessions: pd.DataFrame, run: Run) -> Folds:
+    """Speakers with a training speaker's id, or with a recording that was trained on."""
+    folds: Folds = defaultdict(set)
+    by_id = run.sessions.groupby("speaker")["fold"].agg(set).to_dict()
+    for speaker in sessions["speaker"].unique():
+        if (written := as_spreadsheet_text(speaker)) in by_id:
+            folds[speaker] |= by_id[written]
+    for ours, theirs in _same_recordings(_signatures(sessions), _signatures(run.sessions)):
+        folds[sessions["speaker"][ours]].add(run.sessions["fold"][theirs])
+    return dict(folds)
+
+
+def _signatures(sessions: pd.DataFrame) -> pd.Series:
+    """A row per recording, under its session's index."""
+    cells = pd.concat([column(sessions, name).astype(object) for name in SIGNATURE_COLUMNS])
+    return cells.dropna().map(str.split).explode().sort_index(kind="stable")
+
+
+def _same_recordings(ours: pd.Series, theirs: pd.Series) -> Iterator[tuple[int, int]]:
+    """The index of each of our signatures that matches one of theirs, with the nearest one's."""
+    if ours.empty or theirs.empty:
+        return
+    queries, known = (
+        SIGNATURE_STEP_DB * np.array([list(bytes.fromhex(text)) for text in texts], float)
+        for texts in (ours, theirs)
+    )
+    queries, known = (each - each.mean(axis=1, keepdims=True) for each in (queries, known))
+    distances, nearest = NearestNeighbors(n_neighbors=1).fit(known).kneighbors(queries)
+    same = distances[:, 0] < SAME_RECORDING_DB * np.sqrt(known.shape[1])
+    yield from zip(ours.index[same], theirs.index[nearest[same, 0]], strict=True)
+
+
+def _find_run(model_folder: str) -> Run | None:
+    """The run whose `model/` or `folds/<k>/model/` this is."""
+    if not (model := Path(model_folder).resolve()).is_dir():
+        return None
+    for folder in model.parents[:3]:
+        is_its_own = model.parent == folder or model.is_relative_to(folder / "folds")
+        if is_its_own and (folder / "folds.csv").is_file():
+            return Run(folder, _training_sessions(folder))
+    return None
+
+
+def _training_sessions(folder: Path) -> pd.DataFrame:
+    names = ["session", "speaker", "fold"]
+    sessions = _read(folder / "folds.csv", names)[names].fillna({"fold": ""})
+    for file, wanted in [("predictions.csv", ["age", "sex"]), (SIGNATURES_FILE, SIGNATURE_COLUMNS)]:
+        if (folder / file).is_file():
+            details = _read(folder / file, ["session"]).filter(["session", *wanted])
+            sessions = sessions.merge(details, "left", on="session")
+    return sessions
+
+
+def _read(path: Path, required: list[str]) -> pd.DataFrame:
+    damaged = f"{path} is not as training wrote it, so its speakers cannot be checked"
+    try:
+        table = pd.read_csv(path, dtype=str, keep_default_na=False, na_values=[""])
+    except ValueError as error:
+        raise ValueError(f"{damaged}: {error}") from error
+    if missing := [name for name in required if name not in table]:
+        raise ValueError(f"{damaged}: it lacks the column {missing[0]!r}.")
+    return table

@@ -3,60 +3,71 @@
 from collections.abc import Iterator
 
 import pandas as pd
-from datasets import Dataset
 
 from voice_disorder.corpora import (
     Reading,
     combine_corpora,
     find_duplicates,
     session_table,
+    speaker_groups,
     with_target,
 )
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES, baseline_draws
-from voice_disorder.evaluation.metrics.bootstrap import estimate, speaker_weights
-from voice_disorder.evaluation.outcomes import Task
-from voice_disorder.evaluation.recordings import Survey, real_rows, survey_recordings
+from voice_disorder.evaluation.metrics.bootstrap import speaker_weights
+from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS, can_be_judged, in_scope, is_paired
+from voice_disorder.evaluation.recordings import RealRows, Survey
+from voice_disorder.evaluation.report.summary import with_interval
 from voice_disorder.evaluation.report.verdicts import (
     ALL_CORPORA,
     Baselines,
     giveaway_verdicts,
     one_class_verdicts,
     place,
-    strong_cue_verdicts,
+    strong_baseline_verdicts,
     strongest_first,
+    tally,
+    yardstick,
 )
-from voice_disorder.evaluation.scope import MIN_SPEAKERS, in_scope, is_paired
-from voice_disorder.evaluation.summary import with_interval
-from voice_disorder.evaluation.wording import tally
-from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
+from voice_disorder.evaluation.results import task_estimates
+from voice_disorder.model.task import STATUS, Task
 
 
-def inspect_corpora(readings: list[Reading], target: str = "status") -> list[str]:
-    """Lines to print: what was read, the refused files, the duplicates and the confounds."""
+def inspect_corpora(readings: list[Reading], target: str = STATUS) -> list[str]:
+    """Lines to print: what was read, the refused files, the duplicates and the confounds.
+
+    Args:
+        readings: What `read_corpus` gave for each corpus.
+        target: The column whose confounds are looked for.
+
+    Example:
+        >>> print("\\n".join(inspect_corpora([read_corpus("clinic.xlsx")])))
+    """
     corpus = combine_corpora([reading.dataset for reading in readings])
-    sessions = session_table(corpus)
-    corpus = real_rows(corpus, sessions)
-    survey = survey_recordings(corpus, VoiceDisorderFeatureExtractor())
+    sessions, survey = session_table(corpus), Survey(RealRows(corpus))
+    usable = sum(len(recordings) for _, recordings in survey.read(sessions["session"]))
+    duplicates = find_duplicates(corpus)
+    sessions["speaker_group"] = speaker_groups(sessions, duplicates)
     sections = [
         *(reading.lines() for reading in readings),
-        _recording_lines(survey, len(corpus)),
-        _duplicate_lines(corpus),
+        _recording_lines(survey, usable),
+        _duplicate_lines(duplicates),
         *_confound_sections(survey.added_to(sessions), target),
     ]
     return [line for section in sections if section for line in ["", *section]][1:]
 
 
-def _recording_lines(survey: Survey, recordings: int) -> list[str]:
-    lines = [f"Checked {counted(recordings, 'recording')}: {len(survey.refusals):,} refused."]
-    lines += [f"  {message}" for message in survey.refusals["message"]]
-    if survey.warnings:
-        lines.append(f"Usable, with a warning: {tally(dict(survey.warnings.most_common()))}.")
+def _recording_lines(survey: Survey, usable: int) -> list[str]:
+    refusals = survey.refusals()
+    lines = [f"Checked {counted(usable + len(refusals), 'recording')}: {len(refusals):,} refused."]
+    lines += [f"  {refusal['message']}" for refusal in refusals]
+    if warnings := survey.warning_counts():
+        lines.append(f"Usable, with a warning: {tally(dict(warnings.most_common()))}.")
     return lines
 
 
-def _duplicate_lines(corpus: Dataset) -> list[str]:
-    if not (pairs := find_duplicates(corpus)):
+def _duplicate_lines(pairs: list[tuple[str, str]]) -> list[str]:
+    if not pairs:
         return ["No recording is filed under two speakers."]
     return [
         "One recording is filed under two speakers, whom training keeps in one fold:",
@@ -73,7 +84,8 @@ def _confound_sections(sessions: pd.DataFrame, target: str) -> Iterator[list[str
         yield [f"The confounds could not be checked. {error}"]
         return
     yield notes
-    task, counts = Task(target, labels), in_scope(labelled, target)
+    task = Task.of(target, labels)
+    counts = in_scope(labelled, task)
     groups = {name: (labelled["corpus"] == name).to_numpy() for name in labelled["corpus"].unique()}
     if len(groups) > 1:
         groups[ALL_CORPORA] = labelled["corpus"].notna().to_numpy()
@@ -82,45 +94,39 @@ def _confound_sections(sessions: pd.DataFrame, target: str) -> Iterator[list[str
         group = labelled[rows & counts]
         where = place(name, len(group) < rows.sum() and bool(is_paired(group).all()))
         baselines = _baselines(group, task)
-        yield _group_lines(where, group, baselines)
-        verdicts += strong_cue_verdicts(where, baselines) + giveaway_verdicts(where, baselines)
+        yield _group_lines(where, group, baselines, task)
+        verdicts += strong_baseline_verdicts(where, baselines) + giveaway_verdicts(where, baselines)
         if len(group) < rows.sum() and name != ALL_CORPORA:
             verdicts.append(_unpaired_verdict(name, labelled[rows]))
-    verdicts += one_class_verdicts(labelled)
+    verdicts += one_class_verdicts(labelled) if labels else []
     if labelled["label"].nunique() < 2:
         verdicts.append(
             f"Every session is {labelled['label'].iloc[0]}: training needs two classes."
         )
-    elif not verdicts and _enough_speakers(labelled):
-        verdicts.append("None of these cues clearly tells the label.")
+    elif not verdicts and can_be_judged(labelled, task):
+        verdicts.append("No metadata clearly tells the label.")
     yield verdicts
 
 
-def _enough_speakers(sessions: pd.DataFrame) -> bool:
-    """Whether two classes have a speaker for every fold of the baselines."""
-    return (sessions.groupby("label")["speaker"].nunique() >= MIN_SPEAKERS).sum() > 1
-
-
 def _baselines(sessions: pd.DataFrame, task: Task) -> Baselines:
-    if not _enough_speakers(sessions):
-        return {}
     draws = baseline_draws(sessions, task, speaker_weights(sessions["speaker"], 0), 0)
-    return {name: {"auc": estimate(values["auc"])} for name, values in draws.items()}
+    return {name: task_estimates(values, sessions, task) for name, values in draws.items()}
 
 
-def _group_lines(where: str, sessions: pd.DataFrame, baselines: Baselines) -> list[str]:
+def _group_lines(where: str, sessions: pd.DataFrame, baselines: Baselines, task: Task) -> list[str]:
+    classes = f" ({tally(sessions['label'].value_counts().to_dict())})" if task.labels else ""
     heading = (
         f"{where}: {counted(len(sessions), 'session')} of "
-        f"{counted(sessions['speaker'].nunique(), 'speaker')} "
-        f"({tally(sessions['label'].value_counts().to_dict())})."
+        f"{counted(sessions['speaker'].nunique(), 'speaker')}{classes}."
     )
     if not baselines:
-        return [heading, f"  Measuring confounds takes two classes of {MIN_SPEAKERS} speakers."]
-    width = max(map(len, BASELINE_NAMES.values()))
+        needed = f"two classes of {MIN_SPEAKERS}" if task.labels else 2 * MIN_SPEAKERS
+        return [heading, f"  Measuring confounds takes {needed} speakers."]
+    stick, width = yardstick(next(iter(baselines.values()))), max(map(len, BASELINE_NAMES.values()))
     return [
-        f"{heading} AUC without the voice:",
+        f"{heading} {stick.name} of the metadata baselines:",
         *(
-            f"  {BASELINE_NAMES[name]:{width}}  {with_interval(baselines[name]['auc'])}"
+            f"  {BASELINE_NAMES[name]:{width}}  {with_interval(baselines[name][stick.key])}"
             for name, _ in strongest_first(baselines)
         ),
     ]

@@ -1,81 +1,145 @@
-"""One pass over a corpus's files: which can be judged, and how long, loud and noisy they are."""
+"""One pass over a corpus's recordings: which can be judged, and what is known of each."""
 
 import os
 from collections import Counter
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
-from datasets import Dataset
-from tqdm.contrib.concurrent import thread_map
+from datasets import Audio, Dataset
+from numpy.lib.stride_tricks import sliding_window_view
+from tqdm.auto import tqdm
 
+from voice_disorder.audio.clips import PreparedRecording, prepare_recording
 from voice_disorder.audio.errors import RecordingError
-from voice_disorder.evaluation.metrics.baselines import MEASURES
-from voice_disorder.evaluation.outcomes import EXPERTS, column
-from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
+from voice_disorder.audio.sessions import RECORDING_TYPES
+from voice_disorder.audio.settings import DEFAULT_SETTINGS, ClipSettings
+from voice_disorder.evaluation.metrics.baselines import CONDITIONS
+from voice_disorder.evaluation.metrics.scope import column
 
 MAX_THREADS = 8
+SESSIONS_AT_ONCE = 16
 REFUSAL_COLUMNS = ["session", "code", "recording", "message"]
+FRAME = 512
+SIGNATURE_BINS = slice(4, 100)  # 125 to 3,100 Hz, which every codec keeps
+SIGNATURE_RANGE_DB, SIGNATURE_STEP_DB = 40, 0.25
 
 
-@dataclass(frozen=True)
+def signature(samples: np.ndarray) -> str:
+    """A clip's long-term spectrum, in hexadecimal. Trimming, gain and codecs hardly change it."""
+    frames = sliding_window_view(np.pad(samples, FRAME // 2), FRAME)[:: FRAME // 2]
+    spectra = np.fft.rfft(frames * np.hanning(FRAME).astype(np.float32))[:, SIGNATURE_BINS]
+    power = np.square(np.abs(spectra)).mean(axis=0) + 1e-20
+    under_peak_db = np.minimum(10 * np.log10(power.max() / power), SIGNATURE_RANGE_DB)
+    return (under_peak_db / SIGNATURE_STEP_DB).round().astype(np.uint8).tobytes().hex()
+
+
+def recording_facts(recording: PreparedRecording) -> dict[str, dict[str, object]]:
+    """By each type in a recording: its duration, level, noise floor and signature."""
+    conditions = {name: getattr(recording, name) for name in CONDITIONS.values()}
+    clips: dict[str, list[np.ndarray]] = {}
+    for clip in recording.clips:
+        clips.setdefault(clip.recording_type, []).append(clip.samples)
+    return {
+        kind: conditions | {"signature": signature(np.concatenate(samples))}
+        for kind, samples in clips.items()
+    }
+
+
+def with_recording_facts(sessions: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
+    """The sessions that have a usable recording, with `has_<type>` and `<type>_<fact>`.
+
+    Args:
+        sessions: A row per session.
+        facts: A row per recording and type: `session`, `recording_type` and `recording_facts`.
+    """
+    sessions = sessions[sessions["session"].isin(facts["session"])].copy()
+    for kind in RECORDING_TYPES:
+        of_type = facts[facts["recording_type"] == kind].groupby("session")
+        sessions[f"has_{kind}"] = sessions["session"].isin(list(of_type.groups))
+        for name in CONDITIONS.values():
+            means = of_type[name].mean()
+            sessions[f"{kind}_{name}"] = sessions["session"].map(means).astype(float)
+        signatures = of_type["signature"].agg(lambda each: " ".join(dict.fromkeys(each)))
+        sessions[f"{kind}_signature"] = sessions["session"].map(signatures)
+    return sessions.reset_index(drop=True)
+
+
+class RealRows:
+    """A corpus's real recordings by session, without anything derived from them."""
+
+    def __init__(self, corpus: Dataset) -> None:
+        corpus = corpus.with_format(None)
+        if corpus.features["audio"] != Audio(decode=False):
+            corpus = corpus.cast_column("audio", Audio(decode=False))
+        self.corpus = corpus
+        names = [name for name in ("session", "origin") if name in corpus.column_names]
+        rows = corpus.select_columns(names).with_format("arrow")[:].to_pandas()
+        real = rows[column(rows, "origin").fillna("real") == "real"]
+        self.rows: dict[str, list[int]] = {
+            str(name): list(indices) for name, indices in real.groupby("session").groups.items()
+        }
+
+    def source(self, row: int) -> tuple[Mapping[str, object], str | None]:
+        cells = self.corpus[int(row)]
+        return cells["audio"], cells.get("recording_type")
+
+
+@dataclass
 class Survey:
-    measures: pd.DataFrame  # a row per usable recording and type in it, with its session
-    refusals: pd.DataFrame  # a row per refused recording
-    warnings: Counter[str]  # recordings by warning code
+    """What a pass has found so far. A session that is read again replaces its earlier entries."""
+
+    corpus: RealRows
+    facts: dict[int, list[dict[str, object]]] = field(default_factory=dict)
+    refused: dict[int, dict[str, str]] = field(default_factory=dict)
+    warnings: dict[int, set[str]] = field(default_factory=dict)
+
+    def read(
+        self, sessions: Iterable[str], settings: ClipSettings = DEFAULT_SETTINGS
+    ) -> Iterator[tuple[str, list[PreparedRecording]]]:
+        """Decode each recording once, and yield every session with those that are usable."""
+
+        def usable(session: str) -> list[PreparedRecording]:
+            recordings = []
+            for row in self.corpus.rows[session]:
+                try:
+                    recording = prepare_recording(*self.corpus.source(row), settings)
+                except RecordingError as error:
+                    self.refused[row] = {"session": session} | error.as_dict()
+                    continue
+                recordings.append(recording)
+                self.warnings[row] = {warning["code"] for warning in recording.warnings}
+                self.facts[row] = [
+                    {"session": session, "recording_type": kind} | facts
+                    for kind, facts in recording_facts(recording).items()
+                ]
+            return recordings
+
+        names = list(sessions)
+        with (
+            ThreadPoolExecutor(min(MAX_THREADS, os.cpu_count() or 1)) as pool,
+            progress("Reading", len(names)) as bar,
+        ):
+            for start in range(0, len(names), SESSIONS_AT_ONCE):
+                batch = names[start : start + SESSIONS_AT_ONCE]
+                yield from zip(batch, pool.map(usable, batch), strict=True)
+                bar.update(len(batch))
 
     def added_to(self, sessions: pd.DataFrame) -> pd.DataFrame:
-        """The sessions with a usable recording, with the types found and their mean measures."""
-        sessions = sessions[sessions["session"].isin(self.measures["session"])].copy()
-        for expert in EXPERTS:
-            of_type = self.measures[self.measures["recording_type"] == expert]
-            sessions[f"has_{expert}"] = sessions["session"].isin(of_type["session"])
-            for name in MEASURES.values():
-                means = of_type.groupby("session")[name].mean()
-                sessions[f"{expert}_{name}"] = sessions["session"].map(means).astype(float)
-        return sessions.reset_index(drop=True)
+        rows = [facts for row in sorted(self.facts) for facts in self.facts[row]]
+        names = ["session", "recording_type", *CONDITIONS.values(), "signature"]
+        return with_recording_facts(sessions, pd.DataFrame(rows, columns=names))
+
+    def refusals(self) -> list[dict[str, str]]:
+        return [self.refused[row] for row in sorted(self.refused)]
+
+    def warning_counts(self) -> Counter[str]:
+        return Counter(code for row in sorted(self.warnings) for code in sorted(self.warnings[row]))
 
 
-def real_rows(corpus: Dataset, sessions: pd.DataFrame) -> Dataset:
-    """The recordings of these sessions, without anything derived from them."""
-    names = [name for name in ("session", "origin") if name in corpus.column_names]
-    rows = corpus.select_columns(names).with_format("arrow")[:].to_pandas()
-    is_real = column(rows, "origin").fillna("real") == "real"
-    wanted = is_real & rows["session"].isin(sessions["session"])
-    # In memory, or `datasets` would leave an index file beside a corpus saved on disk.
-    return corpus.with_format(None).select(rows.index[wanted].tolist(), keep_in_memory=True)
-
-
-def survey_recordings(corpus: Dataset, extractor: VoiceDisorderFeatureExtractor) -> Survey:
-    def examine(index: int) -> tuple[list[dict[str, Any]], list[dict[str, Any]], set[str]]:
-        row = corpus[index]
-        session = {"session": row["session"]}
-        try:
-            recording = extractor.prepare(row["audio"], row.get("recording_type"))
-        except RecordingError as error:
-            return [], [session | error.as_dict()], set()
-        values = session | {name: getattr(recording, name) for name in MEASURES.values()}
-        types = sorted({clip.recording_type for clip in recording.clips})
-        codes = {warning["code"] for warning in recording.warnings}
-        return [values | {"recording_type": kind} for kind in types], [], codes
-
-    examined = thread_map(
-        examine,
-        range(len(corpus)),
-        max_workers=min(MAX_THREADS, os.cpu_count() or 1),
-        desc="Checking recordings",
-        unit="file",
-        delay=2,
-        leave=False,
-        disable=None,
-    )
-    return Survey(
-        measures=pd.DataFrame(
-            [row for rows, _, _ in examined for row in rows],
-            columns=["session", "recording_type", *MEASURES.values()],
-        ),
-        refusals=pd.DataFrame(
-            [row for _, rows, _ in examined for row in rows], columns=REFUSAL_COLUMNS
-        ),
-        warnings=Counter(code for _, _, codes in examined for code in sorted(codes)),
+def progress(description: str, sessions: int) -> tqdm:
+    return tqdm(
+        desc=description, total=sessions, unit="session", delay=2, leave=False, disable=None
     )

@@ -1,6 +1,9 @@
 """`voice-disorder evaluate`: a saved model on a labelled corpus."""
 
 import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,74 +11,120 @@ import pandas as pd
 from datasets import Dataset
 
 from voice_disorder import __version__
+from voice_disorder.audio.sessions import Session
+from voice_disorder.audio.settings import ClipSettings
 from voice_disorder.corpora import session_table, with_target
 from voice_disorder.corpora.text import counted
-from voice_disorder.evaluation.answers import as_row, stream_answers
-from voice_disorder.evaluation.destination import REFUSALS_FILE, check_destination
-from voice_disorder.evaluation.held_out import plan_scoring
-from voice_disorder.evaluation.recordings import REFUSAL_COLUMNS, real_rows, survey_recordings
-from voice_disorder.evaluation.results import write_evaluation
-from voice_disorder.evaluation.robustness import measure_robustness
-from voice_disorder.evaluation.scope import in_scope
-from voice_disorder.evaluation.wording import listed, tally
+from voice_disorder.evaluation.held_out import SIGNATURE_COLUMNS, plan_scoring
+from voice_disorder.evaluation.metrics.ratings import read_raters
+from voice_disorder.evaluation.metrics.scope import in_scope
+from voice_disorder.evaluation.metrics.subgroups import MODEL_COLUMN
+from voice_disorder.evaluation.recordings import REFUSAL_COLUMNS, RealRows, Survey, progress
+from voice_disorder.evaluation.report.verdicts import joined, tally
+from voice_disorder.evaluation.results import OUTPUT_FILES, write_evaluation
+from voice_disorder.evaluation.robustness import (
+    PERTURBATIONS,
+    REAL_ROOM,
+    Perturbation,
+    answer_changes,
+    perturbed,
+    real_room,
+)
 from voice_disorder.model.configuration import VoiceDisorderConfig
-from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
-from voice_disorder.screening.loading import DEFAULT_MODEL, model_source
-from voice_disorder.storage import write_table
+from voice_disorder.model.task import HEALTHY, Task
+from voice_disorder.screening.loading import DEFAULT_MODEL, load_pipeline, model_source
+from voice_disorder.screening.rows import answer_row
+from voice_disorder.storage import check_output, write_table
 
 logger = logging.getLogger(__name__)
 
+REFUSALS_FILE = "refused.csv"
+RUN_FILES = ("run.json", "folds.csv")
 MAX_LOGGED_REFUSALS = 20
+WHOLE, VOWEL = "whole", "vowel"
+
+Row = dict[str, object]
+# Takes some sessions and their model's settings; gives each version of them to score, by name.
+Versions = Callable[[pd.DataFrame, ClipSettings], Iterable[tuple[str, Session]]]
 
 
 def evaluate_model(
     corpus: Dataset,
     model: str | Path | None,
-    output: Path,
+    output: str | Path,
     *,
     robustness: bool = False,
+    rooms: str | Path | None = None,
+    noise: str | Path | None = None,
+    raters: str | Path | None = None,
     overwrite: bool = False,
-    device: Any = None,
+    device: str | None = None,
 ) -> dict[str, Any]:
-    """Score the corpus's real, labelled sessions; write the results and return the metrics."""
-    output = Path(output).expanduser()
-    check_destination(output, overwrite)
-    source = model_source(model)
-    config = _config(source)
-    classes = None if config.is_detection else config.labels
-    labelled, _, notes = with_target(session_table(corpus), config.target, classes)
+    """Score a corpus's real, labelled sessions; write the results and return the metrics.
 
-    extractor = VoiceDisorderFeatureExtractor.from_pretrained(source)
-    survey = survey_recordings(real_rows(corpus, labelled), extractor)
-    sessions = survey.added_to(labelled)
-    if sessions.empty:
-        raise _nothing_scored(survey.refusals)
-    plan = plan_scoring(sessions, source, config)
+    Args:
+        corpus: What `load_corpus` returns.
+        model: A run's or a model's folder, a Hub name, or None for the default model.
+        output: The folder for report.html, metrics.json and predictions.csv.
+        robustness: Whether to score every session again with its recordings changed.
+        rooms: A folder of room impulse responses. With `noise`, it adds a real room to the
+            robustness conditions, and turns them on.
+        noise: A folder of background noise recordings.
+        raters: A CSV file of each clinician's ratings, to compare the model's with.
+        overwrite: Whether earlier results in `output` may be replaced.
+        device: Such as `cpu` or `cuda:0`.
+
+    Example:
+        >>> metrics = evaluate_model(load_corpus("clinic.xlsx"), "runs/mine", "results")
+        >>> metrics["overall"]["metrics"]["auc"]
+    """
+    output = Path(output).expanduser()
+    _check_folder(output, overwrite)
+    perturbations = _perturbations(robustness, rooms, noise)
+    if raters is not None:
+        read_raters(raters)  # a bad file is found before the scoring
+    source = model_source(model)
+    scorer = _Scorer(Survey(RealRows(corpus)), source, device)
+    config, task = scorer.config, scorer.task
+    classes = list(task.labels) if task.positive is None else None
+    labelled, _, notes = with_target(session_table(corpus), task.target, classes)
+    # The user's table may hold the answers of an earlier run, under the same headers.
+    labelled = labelled.drop(columns=[name for name in labelled if MODEL_COLUMN.match(name)])
+
+    # Ids tell most training speakers. Those that only a recording gives away are scored again.
+    by_id = plan_scoring(labelled, source, config.training)
+    scorer.score(labelled.assign(model=by_id.models))
+    sessions = scorer.survey.added_to(labelled.assign(model=by_id.models))
+    if not scorer.rows:
+        raise ValueError(f"No session could be scored:\n{_messages(scorer.refusals())}")
+    plan = plan_scoring(sessions, source, config.training)
+    misplaced = sessions["model"] != plan.models
+    sessions = sessions.assign(model=plan.models, fold=plan.folds).drop(columns=SIGNATURE_COLUMNS)
+    scorer.score(sessions[misplaced])
+    scored, refusals = sessions.merge(pd.DataFrame(scorer.rows.values())), scorer.refusals()
     for caveat in plan.caveats:
         logger.warning(caveat)
-    for note in plan.notes:
-        logger.info(note)
+    if len(refusals):
+        logger.warning("Refused recordings:\n%s", _messages(refusals))
 
-    sessions = sessions.assign(model=plan.models, fold=plan.folds)
-    # As in the pipeline, one bad recording refuses its whole session.
-    sessions = sessions[~sessions["session"].isin(survey.refusals["session"])]
-    scored, refusals = _score(corpus, sessions, survey.refusals, device)
-    notes = [*plan.notes, *_refusal_notes(labelled, refusals), *notes]
-    changes = None
-    if robustness:
-        changes = measure_robustness(corpus, scored[in_scope(scored, config.target)], device)
-
-    check_destination(output, overwrite)  # scoring can take hours
+    changes = scorer.robustness(scored[in_scope(scored, task)], perturbations)
+    _check_folder(output, overwrite)  # scoring can take hours
     metrics = write_evaluation(
         scored,
         output,
-        target=config.target,
-        labels=config.labels,
-        title=f"Evaluation on {listed(scored['corpus'].unique())}",
+        task=task,
+        title=f"Evaluation on {joined(scored['corpus'].unique())}",
         facts=_facts(source, config),
-        notes=notes,
-        robustness=changes,
+        notes=[*plan.notes, *_refusal_notes(labelled, scored, refusals, task), *notes],
         caveats=plan.caveats,
+        held_out=not plan.caveats,
+        ratings={
+            name: rating["column"]
+            for name, rating in getattr(config, "ratings", {}).items()
+            if name != task.target
+        },
+        raters=raters,
+        robustness=changes,
     )
     if refusals.empty:
         (output / REFUSALS_FILE).unlink(missing_ok=True)
@@ -84,54 +133,141 @@ def evaluate_model(
     return metrics
 
 
-def _config(source: str) -> VoiceDisorderConfig:
-    settings, _ = VoiceDisorderConfig.get_config_dict(source)
-    if settings.get("model_type") != VoiceDisorderConfig.model_type:
-        raise ValueError(f"{source} is not a voice-disorder model.")
-    return VoiceDisorderConfig.from_dict(settings)
+@dataclass
+class _Scorer:
+    """Scores sessions with the model named in their `model` column, one model at a time."""
+
+    survey: Survey
+    source: str
+    device: str | None
+    rows: dict[str, Row] = field(default_factory=dict)
+    errors: dict[str, Row] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.loaded = self.source, load_pipeline(self.source, self.device)
+        self.config = self.loaded[1].model.config
+        self.task = Task.of(self.config.target, self.config.labels)
+
+    def score(self, sessions: pd.DataFrame) -> None:
+        for version, answer in self._answers(sessions, self._usable_recordings):
+            name = answer["session"]
+            if version == WHOLE and "error" in answer:
+                self.errors[name] = {"session": name} | answer["error"]
+            elif version == WHOLE:
+                self.rows[name] = answer_row(answer, self.task.target)
+            elif "error" not in answer:
+                row = answer_row(answer, self.task.target)
+                kept = {"predicted", "uncertain", "rating_severity"} & row.keys()
+                self.rows[name] |= {f"vowel_{key}": row[key] for key in kept}
+
+    def refusals(self) -> pd.DataFrame:
+        rows = [*self.survey.refusals(), *self.errors.values()]
+        return pd.DataFrame(rows, columns=REFUSAL_COLUMNS)
+
+    def robustness(
+        self, scored: pd.DataFrame, perturbations: Mapping[str, Perturbation]
+    ) -> dict[str, Any]:
+        corpus, refused = self.survey.corpus, self.survey.refused
+
+        def versions(sessions: pd.DataFrame, _: ClipSettings) -> Iterator[tuple[str, Session]]:
+            with progress("Scoring changed recordings", len(sessions)) as bar:
+                for name in sessions["session"]:
+                    usable = [corpus.source(row) for row in corpus.rows[name] if row not in refused]
+                    yield from perturbed(Session(usable, name), perturbations)
+                    bar.update()
+
+        rows: dict[str, list[Row]] = {name: [] for name in perturbations}
+        for condition, answer in self._answers(scored, versions) if perturbations else ():
+            if "error" not in answer:
+                rows[condition].append(answer_row(answer, self.task.target))
+        return {condition: answer_changes(scored, after) for condition, after in rows.items()}
+
+    def _usable_recordings(
+        self, sessions: pd.DataFrame, settings: ClipSettings
+    ) -> Iterator[tuple[str, Session]]:
+        """Each session and, to count false alarms, a healthy speaker's vowel alone."""
+        healthy = set(sessions["session"][sessions["label"].isin([HEALTHY])])
+        for name, recordings in self.survey.read(sessions["session"], settings):
+            if recordings:
+                yield WHOLE, Session([(recording, None) for recording in recordings], name)
+            types = {clip.recording_type for recording in recordings for clip in recording.clips}
+            if name in healthy and len(types) > 1:
+                vowels = [
+                    replace(recording, clips=clips)
+                    for recording in recordings
+                    if (clips := [c for c in recording.clips if c.recording_type == VOWEL])
+                ]
+                yield VOWEL, Session([(recording, None) for recording in vowels], name)
+
+    def _answers(self, sessions: pd.DataFrame, versions: Versions) -> Iterator[tuple[str, Any]]:
+        waiting: deque[str] = deque()
+
+        def inputs(members: pd.DataFrame, settings: ClipSettings) -> Iterator[Session]:
+            for version, session in versions(members, settings):
+                waiting.append(version)
+                yield session
+
+        for model, members in sessions.groupby("model"):
+            if model != self.loaded[0]:
+                del self.loaded  # before the next takes its memory
+                self.loaded = str(model), load_pipeline(str(model), self.device)
+            settings = self.loaded[1].feature_extractor.settings
+            for answer in self.loaded[1](inputs(members, settings), on_error="record"):
+                yield waiting.popleft(), answer
 
 
-def _score(
-    corpus: Dataset, sessions: pd.DataFrame, refusals: pd.DataFrame, device: Any
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The sessions with their answers, and `refusals` with those of the pipeline added."""
-    rows, errors = [], refusals.to_dict("records")
-    for answer in stream_answers(corpus, sessions, device, "Scoring"):
-        if "error" in answer:
-            errors.append({"session": answer["session"]} | answer["error"])
-        else:
-            rows.append(as_row(answer))
-    refusals = pd.DataFrame(errors, columns=REFUSAL_COLUMNS)
-    if not rows:
-        raise _nothing_scored(refusals)
-    if errors:
-        logger.warning("Sessions left out, because a recording was refused:\n%s", _list(refusals))
-    # The user's table may hold the scores of an earlier run, under the same headers.
-    stale = sessions.filter(regex=r"^(predicted|uncertain|((sentence|vowel)_)?score_.*)$").columns
-    return sessions.drop(columns=stale).merge(pd.DataFrame(rows), on="session"), refusals
+def _check_folder(output: Path, overwrite: bool) -> None:
+    if any((output / name).exists() for name in RUN_FILES):
+        raise FileExistsError(
+            f"{output} is a training run, whose results are never replaced by an evaluation. "
+            f"Choose another folder, such as {output / 'evaluation'}."
+        )
+    if (output / "model.safetensors").exists():
+        raise FileExistsError(
+            f"{output} holds a model, and a model's folder must name no speakers, since it may be "
+            "shared. Choose another folder for the results."
+        )
+    check_output(*(output / name for name in (*OUTPUT_FILES, REFUSALS_FILE)), overwrite=overwrite)
 
 
-def _list(refusals: pd.DataFrame) -> str:
+def _perturbations(
+    robustness: bool, rooms: str | Path | None, noise: str | Path | None
+) -> dict[str, Perturbation]:
+    if rooms is not None and noise is not None:
+        return PERTURBATIONS | {REAL_ROOM: real_room(rooms, noise)}
+    if rooms is not None or noise is not None:
+        raise ValueError("A real room takes both a folder of rooms and a folder of noise.")
+    return PERTURBATIONS if robustness else {}
+
+
+def _messages(refusals: pd.DataFrame) -> str:
     messages = refusals["message"].tolist()
     if (more := len(messages) - MAX_LOGGED_REFUSALS) > 0:
         messages[MAX_LOGGED_REFUSALS:] = [f"and {more:,} more"]
     return "\n".join(f"  {message}" for message in messages)
 
 
-def _nothing_scored(refusals: pd.DataFrame) -> ValueError:
-    return ValueError(f"No session could be scored:\n{_list(refusals)}")
-
-
-def _refusal_notes(labelled: pd.DataFrame, refusals: pd.DataFrame) -> list[str]:
+def _refusal_notes(
+    labelled: pd.DataFrame, scored: pd.DataFrame, refusals: pd.DataFrame, task: Task
+) -> list[str]:
     """By class, since the worst voices are the likeliest to be refused. No file is named."""
-    refused = labelled["label"][labelled["session"].isin(refusals["session"])]
-    if refused.empty:
+    if refusals.empty:
         return []
-    return [
-        f"The figures leave out {len(refused):,} of the {counted(len(labelled), 'session')} "
-        f"({tally(refused.value_counts().to_dict())}), for a recording that was refused "
-        f"({tally(refusals['code'].value_counts().to_dict())}). {REFUSALS_FILE} lists them."
+    affected = labelled[labelled["session"].isin(refusals["session"])]
+    is_scored = affected["session"].isin(scored["session"])
+    parts = [
+        f"{counted(len(refusals), 'recording')} could not be used "
+        f"({tally(refusals['code'].value_counts().to_dict())}), and {REFUSALS_FILE} lists them."
     ]
+    for fate, sessions in [
+        ("Scored on their other recordings", affected[is_scored]),
+        ("Left out, with no usable recording", affected[~is_scored]),
+    ]:
+        if len(sessions):
+            classes = f" ({tally(sessions['label'].value_counts().to_dict())})" * bool(task.labels)
+            total = counted(len(labelled), "session")
+            parts.append(f"{fate}: {len(sessions):,} of the {total}{classes}.")
+    return [" ".join(parts)]
 
 
 def _facts(source: str, config: VoiceDisorderConfig) -> dict[str, str]:
@@ -141,8 +277,8 @@ def _facts(source: str, config: VoiceDisorderConfig) -> dict[str, str]:
         name = folder.parent.name if folder.name == "model" else folder.name
     facts = {"Model": "the default model" if source == str(DEFAULT_MODEL) else name}
     if corpora := config.training.get("corpora"):
-        facts["Trained on"] = listed(corpora)
+        facts["Trained on"] = joined(corpora)
     facts["Gate"] = config.gate
-    if config.is_detection and (prevalence := config.training.get("prevalence")):
-        facts["Prevalence that the scores assume"] = f"{prevalence:.0%}"
+    if rate := config.training.get("false_alarm_rate"):
+        facts["False alarms that the threshold was set for"] = f"{rate:.0%}"
     return facts | {"Software": f"voice-disorder {__version__}"}

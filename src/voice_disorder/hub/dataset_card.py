@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from datasets import Features
+from huggingface_hub import DatasetCardData
 from markupsafe import Markup
 
-from voice_disorder.hub.markdown import render
-from voice_disorder.hub.terms import credit_rows, licence_metadata, own_corpora
+from voice_disorder.hub.markdown import fill_card
+from voice_disorder.hub.terms import Terms
 from voice_disorder.model.publishing import usage_line
 
 
@@ -17,23 +18,22 @@ def dataset_card(
     """The text of README.md, from each split's rows. Its metadata tells `datasets` the splits."""
     corpora = sorted({row["corpus"] for rows in splits.values() for row in rows})
     data_files = [{"split": name, "path": f"data/{name}-*.parquet"} for name in splits]
-    metadata = {
+    terms = Terms(corpora, licences)
+    metadata: dict[str, Any] = {
         "task_categories": ["audio-classification"],
         "tags": ["voice-disorder", "medical", "audio"],
-        **licence_metadata(licences),
+        **terms.metadata,
         "configs": [{"config_name": "default", "data_files": data_files}],
     }
-    return render(
+    return fill_card(
         "dataset_card.md",
-        metadata,
+        DatasetCardData(**metadata),
         corpora=corpora,
         splits=[[name, *_counts(rows)] for name, rows in splits.items()],
         origins={row["origin"] for rows in splits.values() for row in rows},
         columns=list(features),
         usage_line=Markup(usage_line("org/name")),
-        credits=credit_rows(corpora),
-        own_corpora=own_corpora(corpora),
-        licences=licences,
+        terms=terms,
     )
 
 

@@ -1,135 +1,160 @@
-"""The part of a run's metrics that may be published, as table rows and as `model-index`.
+"""The part of a run's metrics that may be published, as tables and as `EvalResult`s.
 
-A run's notes can name speakers, so they are never read here.
+Privacy is settled on the figures, before any sentence is made of them. A run's own verdicts and
+notes can name folders, sites and speakers, so they are never read here.
 """
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
+from huggingface_hub import EvalResult
+
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES
-from voice_disorder.evaluation.report.verdicts import ALL_CORPORA, strongest_first
-from voice_disorder.evaluation.scope import MIN_SPEAKERS
-from voice_disorder.evaluation.summary import METRIC_NAMES, with_interval
-from voice_disorder.hub.markdown import one_line
+from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS
+from voice_disorder.evaluation.report import summary, verdicts
+from voice_disorder.evaluation.report.summary import METRIC_NAMES, Table, with_interval
+from voice_disorder.evaluation.report.verdicts import Block
 
 MIN_SUBGROUP = 10
-DETECTION_METRICS = ("auc", "matched_auc", "balanced_accuracy", "sensitivity", "specificity")
-CLASSIFICATION_METRICS = ("auc", "balanced_accuracy", "accuracy", "macro_f1")
-
-Blocks = dict[str, dict[str, Any]]
 
 
 class Figures:
-    def __init__(self, metrics: dict[str, Any]) -> None:
-        self.metrics = metrics
-        self.shown = DETECTION_METRICS if metrics["target"] == "status" else CLASSIFICATION_METRICS
-        self.header = [_capital(METRIC_NAMES[name]) for name in self.shown]
-        self.corpora = _large_enough(metrics["by_corpus"])
-        self.withheld = [name for name in metrics["by_corpus"] if name not in self.corpora]
-        pooled = {ALL_CORPORA: metrics["overall"]} if len(metrics["by_corpus"]) > 1 else {}
-        if 0 < sum(metrics["by_corpus"][name]["speakers"] for name in self.withheld) < MIN_SPEAKERS:
-            # The pooled figures less the published ones would be those few speakers' own.
-            self.withheld, pooled = [*self.withheld, ALL_CORPORA], {}
+    """`names` gives each corpus the name under which it is published. `public` keep their own."""
+
+    def __init__(self, metrics: Mapping[str, Any], names: Mapping[str, str], public: set[str]):
+        self.task, self.public = summary.task_of(metrics), public
+        self.metrics = _publishable(metrics, names, public)
         self.cross_validated = bool(metrics["overall"]["folds"])
-        sites = {f"site {name}": block for name, block in metrics["by_site"].items()}
-        self.seen = self.corpora | _large_enough(pooled | sites)
-        self.unseen = _large_enough(metrics["left_out"])
-        self.drops_unpaired = any(
-            "all_sessions" in block for block in [*self.seen.values(), *self.unseen.values()]
+        self.blocks = summary.named_blocks(self.metrics)
+        self.has_left_out = bool(self.metrics["left_out"])
+        self.drops_unpaired = any("all_sessions" in block for block in self.blocks.values())
+        self.headline = summary.headline_tables(self.metrics)
+        self.robustness = summary.robustness_table(self.metrics)
+
+    def results(self) -> Table:
+        shown = summary.HEADLINE_METRICS[self.task.name]
+        rows = [
+            [name, f"{block['sessions']:,}{'†' * ('all_sessions' in block)}"]
+            + [with_interval(block["metrics"][metric]) for metric in shown]
+            + [_best_baseline(block)]
+            for name, block in self.blocks.items()
+        ]
+        titles = [METRIC_NAMES[name][0].upper() + METRIC_NAMES[name][1:] for name in shown]
+        return Table(
+            self.task.name.capitalize(),
+            ["Corpus", "Sessions", *titles, "Best metadata baseline"],
+            rows,
         )
 
-    def results(self, blocks: Blocks) -> list[list[str]]:
-        return [
-            [name, _sessions(block), *(_cell(block["metrics"][metric]) for metric in self.shown)]
-            for name, block in blocks.items()
-        ]
-
     def verdicts(self) -> list[str]:
-        ends = (",", " (", " when ")
-        about_small = tuple(f"On {name}{end}" for name in self.withheld for end in ends)
-        return [text for text in self.metrics["verdicts"] if not text.startswith(about_small)]
+        return verdicts.block_verdicts(self.metrics)
 
-    def baselines(self) -> list[list[str]]:
-        return [
-            [
-                name,
-                BASELINE_NAMES[cue],
-                _cell(block["baselines"][cue]["auc"]),
-                _cell(block["baselines"][cue]["model_lead"]),
-            ]
-            for name, block in self.seen.items()
-            for cue, _ in strongest_first(block["baselines"])
+    def subgroups(self) -> Table:
+        """Age bands and sexes over the pooled corpora, and the diagnoses of the public ones."""
+        pooled = verdicts.pooled_block(self.metrics) or verdicts.worth_ranking(
+            self.metrics["by_corpus"], self.metrics
+        )
+        groups = [
+            (name, kind, block["subgroups"][kind])
+            for name, block in pooled.items()
+            for kind in ("age", "sex")
         ]
-
-    def experts(self) -> list[list[str]]:
-        return [
-            [name, kind, _cell(values["auc"]), _cell(values["balanced_accuracy"])]
-            for name, block in self.corpora.items()
-            for kind, values in block["experts"].items()
-            if block["expert_sessions"][kind] >= MIN_SUBGROUP
+        groups += [
+            (name, "diagnosis", block["subgroups"].get("diagnosis", {}))
+            for name, block in self.metrics["by_corpus"].items()
+            if name in self.public
         ]
-
-    def subgroups(self) -> list[list[str]]:
-        return [
-            [
-                name,
-                f"{kind}: {value}",
-                f"{group['sessions']:,}",
-                _cell(group["auc"]),
-                _cell(group.get("balanced_accuracy")),
-                # In an age band or a sex, this could describe its only patient.
-                _cell(group["sensitivity"] if kind == "diagnosis" else None),
-            ]
-            for name, block in self.corpora.items()
-            for kind, groups in block["subgroups"].items()
-            for value, group in groups.items()
-            if group["speakers"] >= MIN_SUBGROUP
+        key = verdicts.yardstick(self.metrics["overall"]["metrics"]).key
+        rows = [
+            [name, f"{kind}: {value}", f"{group['sessions']:,}", with_interval(group[key])]
+            for name, kind, members in groups
+            for value, group in members.items()
+            if group["speakers"] >= MIN_SUBGROUP and group[key]
         ]
+        return Table("Subgroups", ["Corpus", "Group", "Sessions", METRIC_NAMES[key]], rows)
 
-    def robustness(self) -> list[list[str]]:
-        return [
-            [
-                condition,
-                f"{result['sessions']:,}",
-                f"{result['label_changes']:.1%} ({result['low']:.1%}–{result['high']:.1%})",
-            ]
-            for condition, result in self.metrics["robustness"].items()
-            if result["sessions"] >= MIN_SPEAKERS
-        ]
-
-    def model_index(self, task_name: str) -> list[dict[str, Any]]:
+    def eval_results(self) -> list[EvalResult]:
         seen = "cross-validation" if self.cross_validated else "test"
-        splits = {seen: self.corpora, "left-out-of-training": self.unseen}
         return [
-            {
-                "task": {"type": "audio-classification", "name": task_name},
-                "dataset": {"type": _slug(name), "name": one_line(name), "split": split},
-                "metrics": [
-                    {"type": key, "name": title, "value": round(estimate["value"], 4)}
-                    for key, title in METRIC_NAMES.items()
-                    if (estimate := block["metrics"].get(key))
-                ],
-            }
-            for split, blocks in splits.items()
-            for name, block in blocks.items()
+            EvalResult(
+                task_type="audio-classification",
+                task_name=f"Voice disorder {self.task.name}",
+                dataset_type=re.sub(r"[^a-z0-9]+", "-", name.lower()),
+                dataset_name=name,
+                dataset_split=split,
+                metric_type=metric,
+                metric_value=round(estimate["value"], 4),
+            )
+            for split, key in [("left-out-of-training", "left_out"), (seen, "by_corpus")]
+            for name, block in self.metrics[key].items()
+            for metric in _indexed_metrics(block, self.task.main_metric)
+            if (estimate := block["metrics"][metric])
         ]
 
 
-def _large_enough(blocks: Blocks) -> Blocks:
-    return {name: block for name, block in blocks.items() if block["speakers"] >= MIN_SPEAKERS}
+def _indexed_metrics(block: Block, main: str) -> list[str]:
+    """One figure per corpus keeps the header short. A healthy corpus has only its specificity."""
+    return [main if block["metrics"][main] or "false_alarms" not in block else "specificity"]
 
 
-def _sessions(block: dict[str, Any]) -> str:
-    return f"{block['sessions']:,}{'†' if 'all_sessions' in block else ''}"
+def _best_baseline(block: Block) -> str:
+    for name, value in verdicts.strongest_first(block["baselines"])[:1]:
+        is_chance = value <= verdicts.yardstick(block["metrics"]).chance
+        return f"{value:.3f} ({'chance' if is_chance else BASELINE_NAMES[name]})"
+    return summary.UNDEFINED
 
 
-def _cell(estimate: Any) -> str:
-    return with_interval(estimate) if estimate else "–"
+def _publishable(
+    metrics: Mapping[str, Any], names: Mapping[str, str], public: set[str]
+) -> dict[str, Any]:
+    """The metrics without a private name, and without a group so small that it shows a person."""
+
+    def large_enough(blocks: Mapping[str, Block]) -> dict[str, Block]:
+        return {
+            name: _without_small_groups(block)
+            for name, block in blocks.items()
+            if block["speakers"] >= MIN_SPEAKERS
+        }
+
+    by_corpus, overall = large_enough(metrics["by_corpus"]), metrics["overall"]
+    pooled = overall["corpora"]
+    withheld = sum(metrics["by_corpus"][n]["speakers"] for n in pooled if n not in by_corpus)
+    # The pooled figures less the published ones would be those few speakers' own.
+    hides_pooled = 0 < withheld < MIN_SPEAKERS
+    sites = {
+        site if corpus in public else f"{number} of {names[corpus]}": block
+        for corpus in by_corpus
+        for number, (site, block) in enumerate(
+            [(s, b) for s, b in large_enough(metrics["by_site"]).items() if b["corpus"] == corpus],
+            1,
+        )
+    }
+    return {
+        "target": metrics["target"],
+        "labels": metrics["labels"],
+        "overall": overall | {"corpora": [] if hides_pooled else [names[n] for n in pooled]},
+        "by_corpus": {names[name]: block for name, block in by_corpus.items()},
+        "by_site": sites,
+        "left_out": {names[name]: b for name, b in large_enough(metrics["left_out"]).items()},
+        "robustness": {
+            condition: result
+            for condition, result in metrics["robustness"].items()
+            if result["speakers"] >= MIN_SPEAKERS
+        },
+    }
 
 
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]
+def _without_small_groups(block: Block) -> Block:
+    def kept(groups: Mapping[str, Block]) -> dict[str, Block]:
+        return {name: group for name, group in groups.items() if group["speakers"] >= MIN_SPEAKERS}
 
-
-def _slug(name: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", name.lower())) or "corpus"
+    block = block | {
+        "severity": {
+            name: {"bands": kept(rating.get("bands", {}))}
+            for name, rating in block["severity"].items()
+        }
+    }
+    if "false_alarms" in block:
+        block["false_alarms"] = kept(block["false_alarms"])
+    return block

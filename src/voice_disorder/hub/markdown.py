@@ -3,11 +3,9 @@
 import html
 import re
 from collections.abc import Iterable, Sequence
-from importlib.resources import files
-from typing import Any
 
-import yaml
-from jinja2 import Environment, FunctionLoader, StrictUndefined
+from huggingface_hub import CardData
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 # Emphasis, code, links, cells, maths and the addresses that turn into links unasked.
@@ -30,10 +28,9 @@ def table(rows: Iterable[Sequence[object]], *header: str) -> Markup:
     return Markup("\n".join(f"| {' | '.join(map(as_text, line))} |" for line in lines))
 
 
-def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
-    folder = files("voice_disorder.hub") / "templates"
+def fill_card(template: str, metadata: CardData, **values: object) -> str:
     environment = Environment(
-        loader=FunctionLoader(lambda name: (folder / name).read_text(encoding="utf-8")),
+        loader=PackageLoader("voice_disorder.hub"),
         finalize=as_text,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -41,5 +38,4 @@ def render(template: str, metadata: dict[str, Any], **values: Any) -> str:
     )
     environment.filters["table"] = table
     body = re.sub(r"\n{3,}", "\n\n", environment.get_template(template).render(values))
-    header = yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True, width=float("inf"))
-    return f"---\n{header}---\n\n{body.strip()}\n"
+    return f"---\n{metadata.to_yaml()}\n---\n\n{body.strip()}\n"

@@ -10,6 +10,7 @@ from voice_disorder.enrich import usable_rows
 from voice_disorder.evaluation import in_scope
 from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.model.task import Task
 from voice_disorder.training.calibration import calibrate, calibrated
 from voice_disorder.training.data import Problem, TrainingData
 from voice_disorder.training.learners import FineTuner, FrozenLearner, Learner
@@ -35,7 +36,8 @@ class Fitter:
         if not self.recipe.calibrate:
             return self._train(speakers)
         sessions = inner_folds(self.data, self.recipe, speakers)
-        folds, counted = sessions["fold"].to_numpy(), in_scope(sessions, self.recipe.target)
+        task = Task.of(self.recipe.target, self.data.problem.labels)
+        folds, counted = sessions["fold"].to_numpy(), in_scope(sessions, task)
         is_frozen = self.recipe.mode == "frozen"
         held_out, logits = [], []
         for fold in np.unique(folds) if is_frozen else [0]:

@@ -15,6 +15,7 @@ from voice_disorder.evaluation import write_evaluation
 from voice_disorder.hub.cards import model_card
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.model.task import Task
 from voice_disorder.screening.loading import load_pipeline, register
 from voice_disorder.storage import digest
 from voice_disorder.training.data import TrainingData, read_training_data
@@ -107,8 +108,7 @@ def run_recipe(
         metrics = write_evaluation(
             scored.loc[sessions["session"][sessions["session"].isin(scored.index)]].reset_index(),
             folder.path,
-            target=recipe.target,
-            labels=data.problem.labels,
+            task=Task.of(recipe.target, data.problem.labels),
             title=f"Cross-validation on {', '.join(sessions['corpus'].unique())}",
             facts=run_facts(start.config, data, recipe),
             notes=data.notes,

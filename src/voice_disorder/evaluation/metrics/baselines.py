@@ -1,16 +1,23 @@
-"""What the label can be told from without hearing the voice."""
+"""Metadata baselines: how well the target can be told without hearing the voice."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTransformer
 from sklearn.utils.class_weight import compute_sample_weight
 
-from voice_disorder.evaluation.metrics.bootstrap import metric_draws
-from voice_disorder.evaluation.outcomes import EXPERTS, Outcomes, Task, column, numbers, site_names
+from voice_disorder.audio.sessions import RECORDING_TYPES
+from voice_disorder.corpora import speaker_groups
+from voice_disorder.evaluation.metrics.bootstrap import Draws
+from voice_disorder.evaluation.metrics.classes import Outcomes, class_draws, class_indices
+from voice_disorder.evaluation.metrics.ratings import agreement_draws
+from voice_disorder.evaluation.metrics.scope import can_be_judged, column, numbers, site_names
+from voice_disorder.model.task import Task
 
 BASELINE_NAMES = {
     "age": "age",
@@ -21,121 +28,131 @@ BASELINE_NAMES = {
     "duration": "duration",
     "level": "level",
     "noise_floor": "noise floor",
-    "recording_conditions": "duration with level and noise floor",
+    "recording_conditions": "recording conditions",
     "recordings_present": "presence of recordings",
 }
-MEASURES = {"duration": "duration_s", "level": "level_dbfs", "noise_floor": "noise_floor_dbfs"}
+# By baseline, the attribute of a prepared recording.
+CONDITIONS = {"duration": "duration_s", "level": "level_dbfs", "noise_floor": "noise_floor_dbfs"}
 FOLDS = 5
 KNOTS = np.linspace(0, 1, 9)
 MAX_CATEGORIES = 50
-
-
-@dataclass(frozen=True)
-class Cue:
-    values: np.ndarray  # a row per session: measurements with NaN for unknown, or one-hot
-    categorical: bool = False
+MAX_QUANTILES = 100
+PENALTY = 0.1
 
 
 def baseline_draws(
     sessions: pd.DataFrame, task: Task, weights: np.ndarray, seed: int
-) -> dict[str, dict[str, np.ndarray]]:
-    """Cross-validate a classifier on each cue alone.
+) -> dict[str, Draws]:
+    """Cross-validate a linear model on each kind of metadata alone.
 
-    Each fold's classifier has its own offset, which leans against the fold that it did not see.
-    So the AUC compares sessions within a fold only. A cue can always be ignored, so chance is
-    the floor.
+    Each fold's model has its own offset, which leans against the fold that it did not see. So the
+    AUC compares sessions within a fold only. Metadata can be ignored, so chance is the floor.
     """
-    truth = task.indices(sessions["label"])
-    classes = len(np.unique(truth))
-    if classes < 2 or sessions["speaker"].nunique() < 2:
+    groups = sessions["speaker_group"] if "speaker_group" in sessions else speaker_groups(sessions)
+    if not can_be_judged(sessions, task) or groups.nunique() < FOLDS:
         return {}
-    folds = _speaker_folds(sessions, seed)
+    truth = class_indices(sessions["label"], task) if task.labels else numbers(sessions, "label")
+    folds = _folds(truth if task.labels else truth > np.median(truth), groups, seed)
     baselines = {}
-    for name, cue in _cues(sessions).items():
-        scores = np.zeros((len(truth), len(task.labels)))
+    for name, values in _metadata(sessions).items():
+        scores = np.zeros((len(truth), len(task.labels) or 1))
         for fold in np.unique(folds):
             test = folds == fold
-            scores[np.ix_(test, np.unique(truth[~test]))] = _fit_and_score(cue, truth, test)
-        outcomes = Outcomes(truth, scores, scores.argmax(axis=1), task.positive)
-        draws = metric_draws(outcomes, weights, groups=folds)
-        baselines[name] = {
-            "auc": np.maximum(draws["auc"], 0.5),
-            "balanced_accuracy": np.maximum(draws["balanced_accuracy"], 1 / classes),
-            "accuracy": draws["accuracy"],
-            "macro_f1": draws["macro_f1"],
-        }
+            seen = np.unique(truth[~test]) if task.labels else [0]
+            scores[np.ix_(test, seen)] = _fit_and_score(values, truth, test, task)
+        if task.labels:
+            outcomes = Outcomes(truth, scores, scores.argmax(axis=1), task.positive)
+            draws = class_draws(outcomes, weights, groups=folds)
+            del draws["sensitivity"], draws["specificity"]
+            chance = {"auc": 0.5, "balanced_accuracy": 1 / len(np.unique(truth))}
+        else:
+            draws, chance = agreement_draws(truth, scores[:, 0], weights), {"pearson": 0}
+        baselines[name] = draws | {key: np.maximum(draws[key], at) for key, at in chance.items()}
     return baselines
 
 
-def _speaker_folds(sessions: pd.DataFrame, seed: int) -> np.ndarray:
-    """Deal the speakers out class by class, so that every fold has every class it can."""
-    labels = sessions.groupby("speaker")["label"].min()
-    dealt = labels.sample(frac=1, random_state=seed).sort_values(kind="stable").index
-    return dealt.get_indexer(sessions["speaker"]) % FOLDS
+def _folds(strata: np.ndarray, groups: pd.Series, seed: int) -> np.ndarray:
+    folds = np.zeros(len(strata), int)
+    splitter = StratifiedGroupKFold(FOLDS, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a rare class
+        for fold, (_, test) in enumerate(splitter.split(strata, strata, groups.to_numpy(str))):
+            folds[test] = fold
+    return folds
 
 
-def _cues(sessions: pd.DataFrame) -> dict[str, Cue]:
+def _metadata(sessions: pd.DataFrame) -> dict[str, np.ndarray]:
+    """By baseline, a row per session: numbers with NaN for unknown, or a category as text."""
     dates = pd.to_datetime(column(sessions, "date"), errors="coerce", format="ISO8601", utc=True)
     days = (dates - pd.Timestamp(0, tz="UTC")).dt.days.to_numpy(float, na_value=np.nan)
     measured = {"age": [numbers(sessions, "age")], "date": [days]}
-    for name, suffix in MEASURES.items():
-        measured[name] = [numbers(sessions, f"{expert}_{suffix}") for expert in EXPERTS]
-    measured["recording_conditions"] = [values for name in MEASURES for values in measured[name]]
-    cues = {}
+    for name, suffix in CONDITIONS.items():
+        measured[name] = [numbers(sessions, f"{kind}_{suffix}") for kind in RECORDING_TYPES]
+    measured["recording_conditions"] = [values for name in CONDITIONS for values in measured[name]]
+    found = {}
     for name, columns in measured.items():
         if varying := [values for values in columns if pd.Series(values).nunique() > 1]:
-            cues[name] = Cue(np.column_stack(varying))
+            found[name] = np.column_stack(varying)
 
     sites = site_names(sessions).fillna(sessions["corpus"])
     categories = {"sex": column(sessions, "sex"), "corpus": sessions["corpus"]}
     if sites.nunique() > sessions["corpus"].nunique():
         categories["site"] = sites
-    cues |= {name: _one_hot(values) for name, values in categories.items() if values.nunique() > 1}
-    present = sessions["has_sentence"].astype(int) + 2 * sessions["has_vowel"].astype(int)
-    cues["recordings_present"] = _one_hot(present)
-    return {name: cues[name] for name in BASELINE_NAMES if name in cues}
+    categories = {name: values for name, values in categories.items() if values.nunique() > 1}
+    categories["recordings_present"] = sessions["has_sentence"] + 2 * sessions["has_vowel"]
+    found |= {
+        name: values.to_numpy(object).astype(str)[:, None] for name, values in categories.items()
+    }
+    return {name: found[name] for name in BASELINE_NAMES if name in found}
 
 
-def _one_hot(values: pd.Series) -> Cue:
-    commonest = values.value_counts().index[:MAX_CATEGORIES]
-    codes = commonest.get_indexer(values)
-    return Cue((codes[:, None] == np.arange(len(commonest))).astype(float), categorical=True)
+def _encodings(values: np.ndarray, training: np.ndarray) -> Iterator[np.ndarray]:
+    """Categories one-hot. Numbers as quantiles, and as a broken line through those.
 
-
-def _fit_and_score(cue: Cue, truth: np.ndarray, test: np.ndarray) -> np.ndarray:
-    """The test rows' scores for the classes in the training rows."""
-    training = truth[~test]
-    classes, targets = np.unique(training, return_inverse=True)
-    if len(classes) < 2 or not np.ptp(np.nan_to_num(cue.values[~test]), axis=0).any():
-        return np.full((test.sum(), len(classes)), 1 / len(classes))
-    balance = compute_sample_weight("balanced", training)
-    effective_rows = balance.sum() ** 2 / (balance**2).sum()
-    candidates = []
-    for inputs in [cue.values] if cue.categorical else _straight_and_bent(cue.values, ~test):
-        classifier = LogisticRegression(C=10, solver="newton-cholesky", tol=1e-3)
-        with warnings.catch_warnings():
-            # A cue that says exactly nothing leaves the solver no step to take.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            scores = classifier.fit(inputs[~test], training, balance).predict_proba(inputs)
-        # A bend must pay for its parameters on the training speakers (Schwarz's criterion).
-        loss = -np.average(np.log(scores[~test][np.arange(len(targets)), targets]), weights=balance)
-        parameters = inputs.shape[1] * (len(classes) - 1)
-        criterion = 2 * effective_rows * loss + parameters * np.log(effective_rows)
-        candidates.append((criterion, scores[test]))
-    return min(candidates, key=lambda candidate: candidate[0])[1]
-
-
-def _straight_and_bent(values: np.ndarray, training: np.ndarray) -> list[np.ndarray]:
-    """Quantiles among the training rows, and a broken line through them.
-
-    The second finds cues that rise and fall, such as controls recorded in two campaigns.
+    The line finds what rises and falls, such as controls recorded in two campaigns.
     """
-    quantiles = np.full(values.shape, 0.5)
-    for index, measurements in enumerate(values.T):
-        known = np.isfinite(measurements)
-        if (known & training).any():
-            levels, counts = np.unique(measurements[known & training], return_counts=True)
-            midranks = (np.cumsum(counts) - counts / 2) / counts.sum()
-            quantiles[known, index] = np.interp(measurements[known], levels, midranks)
-    hats = np.maximum(0, 1 - np.abs(quantiles[..., None] - KNOTS) / KNOTS[1])
-    return [quantiles - 0.5, hats.reshape(len(values), -1)]
+    if values.dtype.kind == "U":
+        encoder = OneHotEncoder(
+            max_categories=MAX_CATEGORIES, handle_unknown="ignore", sparse_output=False
+        )
+        yield encoder.fit(values[training]).transform(values)
+        return
+    ranker = QuantileTransformer(n_quantiles=min(MAX_QUANTILES, training.sum()), subsample=None)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # of an empty column
+        quantiles = np.nan_to_num(ranker.fit(values[training]).transform(values), nan=0.5)
+    yield quantiles - 0.5
+    knots = np.tile(KNOTS[:, None], values.shape[1])
+    yield SplineTransformer(degree=1, knots=knots).fit_transform(quantiles)
+
+
+def _fit_and_score(
+    values: np.ndarray, truth: np.ndarray, test: np.ndarray, task: Task
+) -> np.ndarray:
+    """The test rows' predicted numbers, or their scores for the classes in the training rows."""
+    fit = _classified if task.labels else _regressed
+    candidates = [fit(inputs, truth[~test], ~test) for inputs in _encodings(values, ~test)]
+    # A bend must pay for its parameters on the training speakers (Schwarz's criterion).
+    return min(candidates, key=lambda candidate: candidate[0])[1][test]
+
+
+def _classified(
+    inputs: np.ndarray, truth: np.ndarray, training: np.ndarray
+) -> tuple[float, np.ndarray]:
+    classes, targets = np.unique(truth, return_inverse=True)
+    if len(classes) < 2 or not np.ptp(inputs[training], axis=0).any():
+        return 0, np.full((len(inputs), len(classes)), 1 / len(classes))
+    balance = compute_sample_weight("balanced", truth)
+    classifier = LogisticRegression(C=1 / PENALTY, solver="newton-cholesky", tol=1e-3)
+    # Metadata that says exactly nothing leaves the solver no step to take.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        scores = classifier.fit(inputs[training], truth, balance).predict_proba(inputs)
+    loss = -np.average(np.log(scores[training][np.arange(len(targets)), targets]), weights=balance)
+    rows = balance.sum() ** 2 / (balance**2).sum()
+    return 2 * rows * loss + inputs.shape[1] * (len(classes) - 1) * np.log(rows), scores
+
+
+def _regressed(
+    inputs: np.ndarray, truth: np.ndarray, training: np.ndarray
+) -> tuple[float, np.ndarray]:
+    values = Ridge(PENALTY).fit(inputs[training], truth).predict(inputs)
+    error = max(np.mean((values[training] - truth) ** 2), np.finfo(float).tiny)
+    return len(truth) * np.log(error) + inputs.shape[1] * np.log(len(truth)), values[:, None]

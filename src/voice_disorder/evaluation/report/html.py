@@ -6,34 +6,41 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from voice_disorder.evaluation.confidence import BINS
-from voice_disorder.evaluation.matching import MAX_AGE_GAP_YEARS
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES, FOLDS
 from voice_disorder.evaluation.metrics.bootstrap import RESAMPLES
-from voice_disorder.evaluation.outcomes import Task
+from voice_disorder.evaluation.metrics.classes import MAX_AGE_GAP_YEARS
+from voice_disorder.evaluation.metrics.confidence import BINS
+from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS
+from voice_disorder.evaluation.report import summary
 from voice_disorder.evaluation.report.plots import block_plots
-from voice_disorder.evaluation.report.verdicts import strongest_first
-from voice_disorder.evaluation.scope import MIN_SPEAKERS
-from voice_disorder.evaluation.summary import METRIC_NAMES, named_blocks
-from voice_disorder.evaluation.wording import listed
+from voice_disorder.evaluation.report.verdicts import (
+    joined,
+    pooled_block,
+    strongest_first,
+    yardstick,
+)
 
 
-def render_report(
+def evaluation_page(
     metrics: dict[str, Any],
     scored: pd.DataFrame,
-    task: Task,
     title: str,
     facts: Mapping[str, str],
     caveats: Sequence[str],
 ) -> str:
     """`scored` holds the sessions in scope, from which the curves are drawn."""
-    drawn = [(block, scored[scored["corpus"] == n]) for n, block in metrics["by_corpus"].items()]
-    if len(drawn) > 1:
-        drawn.append((metrics["overall"], scored))
-    plots = [block_plots(sessions, task, block) for block, sessions in drawn]
+    task = summary.task_of(metrics)
+    corpora = {name: [name] for name in metrics["by_corpus"]}
+    corpora |= {name: block["corpora"] for name, block in pooled_block(metrics).items()}
     sections = [
-        {"name": name, "block": block, "plots": plots[index] if index < len(plots) else {}}
-        for index, (name, block) in enumerate(named_blocks(metrics))
+        {
+            "name": name,
+            "block": block,
+            "plots": block_plots(scored[scored["corpus"].isin(corpora[name])], task, block)
+            if name in corpora
+            else {},
+        }
+        for name, block in summary.named_blocks(metrics).items()
     ]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
@@ -42,10 +49,16 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"listed": listed, "strongest_first": strongest_first}
+    environment.filters |= {
+        "joined": joined,
+        "strongest_first": strongest_first,
+        "with_interval": summary.with_interval,
+        "label_changes": summary.label_changes,
+    }
     environment.globals |= {
-        "METRIC_NAMES": METRIC_NAMES,
+        "METRIC_NAMES": summary.METRIC_NAMES,
         "BASELINE_NAMES": BASELINE_NAMES,
+        "stick": yardstick(metrics["overall"]["metrics"]),
     }
     return environment.get_template("report.html").render(
         metrics=metrics,
@@ -53,7 +66,11 @@ def render_report(
         facts=facts,
         caveats=caveats,
         sections=sections,
+        task=task,
         detection=task.positive is not None,
+        headline=summary.HEADLINE_METRICS[task.name],
+        headline_tables=summary.headline_tables(metrics),
+        robustness=summary.robustness_table(metrics),
         method={
             "resamples": RESAMPLES,
             "baseline_folds": FOLDS,

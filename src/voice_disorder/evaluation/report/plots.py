@@ -12,8 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from voice_disorder.evaluation.confidence import accuracy_by_share_answered
-from voice_disorder.evaluation.outcomes import Outcomes, Task, expert_outcomes, gated_outcomes
+from voice_disorder.evaluation.metrics.classes import Outcomes, expert_outcomes, gated_outcomes
+from voice_disorder.evaluation.metrics.confidence import accuracy_by_share_answered
+from voice_disorder.model.task import Task
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
@@ -34,13 +35,15 @@ MAX_COUNTED_CLASSES = 12
 
 
 def block_plots(scored: pd.DataFrame, task: Task, block: dict[str, Any]) -> dict[str, str]:
-    gated = gated_outcomes(scored, task)
     defaults: dict[Any, Any] = {
         name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"
     }
     with matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings():
         # The browser draws the text, so matplotlib's own font need not have every script.
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        if not task.labels:
+            return {"agreement": _svg(_agreement(scored, task))}
+        gated = gated_outcomes(scored, task)
         plots = {"roc": _roc(scored, task, gated, block)} if block["metrics"]["auc"] else {}
         plots["confusion"] = _confusion(task, np.array(block["confusion"]))
         plots["reliability"] = _reliability(task, block["reliability"])
@@ -61,6 +64,17 @@ def _svg(axes: Axes) -> str:
     svg = buffer.getvalue()
     # Every plot numbers its groups from 1, and a page's ids must be unique.
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def _agreement(scored: pd.DataFrame, task: Task) -> Axes:
+    axes = _axes(f"True {task.target}", "Prediction")
+    values = scored[["label", "prediction"]].to_numpy(float)
+    margin = 0.03 * np.ptp(values) or 1
+    limits = values.min() - margin, values.max() + margin
+    axes.set(xlim=limits, ylim=limits)
+    axes.plot(limits, limits, **GUIDE)
+    axes.plot(*values.T, ".", color=COLOURS[0], alpha=0.6, markersize=4)
+    return axes
 
 
 def _roc(scored: pd.DataFrame, task: Task, gated: Outcomes, block: dict[str, Any]) -> Axes:
@@ -100,7 +114,7 @@ def _confusion(task: Task, counts: np.ndarray) -> Axes:
     axes = _axes("Model's label", "True label")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    names = task.labels if task.positive is not None else [str(n + 1) for n in range(size)]
+    names = list(task.labels) if task.positive is not None else [str(n + 1) for n in range(size)]
     ticks = np.arange(size) + 0.5
     axes.set(xlim=(0, size), ylim=(size, 0))
     axes.set_xticks(ticks, names)

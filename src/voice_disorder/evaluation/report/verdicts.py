@@ -1,54 +1,139 @@
 """The plain sentences at the top of a report and at the end of `inspect`."""
 
-from typing import Any
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES
-from voice_disorder.evaluation.outcomes import site_names
-from voice_disorder.evaluation.scope import MIN_SPEAKERS
-from voice_disorder.evaluation.wording import listed
+from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS, site_names
+from voice_disorder.model.task import HEALTHY
 
-GIVES_AWAY_AUC = 0.8
-STRONG_CUE_AUC = 0.7
 ONE_CLASS_SHARE = 0.9
 ALL_CORPORA = "all corpora together"
 
+Block = dict[str, Any]
 Baselines = dict[str, dict[str, Any]]
 
 
+class Yardstick(NamedTuple):
+    """The metric on which a model meets its baselines, and the levels that verdicts turn on."""
+
+    key: str
+    name: str
+    chance: float
+    strong: float
+    gives_away: float
+
+
+AUC, PEARSON = Yardstick("auc", "AUC", 0.5, 0.7, 0.8), Yardstick("pearson", "r", 0, 0.4, 0.6)
+
+
+def yardstick(metrics: Container[str]) -> Yardstick:
+    return PEARSON if PEARSON.key in metrics else AUC
+
+
+def joined(items: Iterable[str], conjunction: str = "and") -> str:
+    *others, last = items
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{number:,} {name}" for name, number in counts.items())
+
+
+def only_paired(block: Block) -> bool:
+    """Whether a block has dropped sessions, and kept paired ones alone."""
+    return "all_sessions" in block and block["scope"] == "paired"
+
+
+def place(name: str, paired: bool) -> str:
+    """How a verdict begins."""
+    return f"On {name} (paired sessions)" if paired else f"On {name}"
+
+
+def pooled_block(metrics: Mapping[str, Any]) -> dict[str, Block]:
+    """The block of several corpora under its name, or nothing."""
+    names = metrics["overall"]["corpora"]
+    if len(names) < 2:
+        return {}
+    is_all = len(names) == len(metrics["by_corpus"])
+    return {ALL_CORPORA if is_all else f"{joined(names)} together": metrics["overall"]}
+
+
+def worth_ranking(blocks: Mapping[str, Block], metrics: Mapping[str, Any]) -> dict[str, Block]:
+    """Beside corpora with patients, an all-healthy one is shown by its false alarms alone."""
+    if "false_alarms" not in metrics["overall"] or _all_healthy(metrics["overall"]):
+        return dict(blocks)
+    return {name: block for name, block in blocks.items() if not _all_healthy(block)}
+
+
+def _all_healthy(block: Block) -> bool:
+    return block["classes"][HEALTHY] == block["sessions"]
+
+
 def strongest_first(baselines: Baselines) -> list[tuple[str, float]]:
-    aucs = [(name, cue["auc"]["value"]) for name, cue in baselines.items() if cue["auc"]]
-    return sorted(aucs, key=lambda pair: -pair[1])
+    found = {name: values[yardstick(values).key] for name, values in baselines.items()}
+    pairs = [(name, estimate["value"]) for name, estimate in found.items() if estimate]
+    return sorted(pairs, key=lambda pair: -pair[1])
 
 
-def model_verdict(where: str, block: dict[str, Any]) -> str:
+def learnt_nothing(metrics: Mapping[str, Any]) -> str | None:
+    """Why a run has learnt nothing, or None if it has or there are too few speakers to tell.
+
+    Args:
+        metrics: What `write_evaluation`, `train` or `evaluate_model` returned.
+
+    Example:
+        >>> if reason := learnt_nothing(metrics):
+        ...     raise RuntimeError(reason)
+    """
+    block = metrics["overall"]
+    stick = yardstick(block["metrics"])
+    value = block["metrics"][stick.key]
+    if not block["can_be_judged"]:
+        return None
+    if block["constant"]:
+        return "The model gives every session the same score."
+    if value["low"] > stick.chance:
+        return None
+    return (
+        f"The model is no better than chance: its {stick.name} is {value['value']:.2f}, with an "
+        f"interval from {value['low']:.2f} to {value['high']:.2f}."
+    )
+
+
+def model_verdict(where: str, block: Block) -> str:
     """Whether the model's lead over each baseline is outside the paired bootstrap's margin."""
-    auc = block["metrics"]["auc"]
-    if auc is None:
+    stick = yardstick(block["metrics"])
+    value = block["metrics"][stick.key]
+    if block["constant"] and block["can_be_judged"]:
+        return f"{where}, the model gives every session the same score."
+    if value is None and stick is PEARSON:
+        return f"{where}, the model cannot be judged: too few speakers differ in the target."
+    if value is None:
         [label] = [label for label, count in block["classes"].items() if count]
         return (
             f"{where}, every session is {label}, so there is no AUC and nothing shows that the "
             f"model tells the classes apart. It gets {block['metrics']['accuracy']['value']:.0%} "
             "of them right."
         )
-    model = f"{where}, the model (AUC {auc['value']:.3f})"
-    if sum(count >= MIN_SPEAKERS for count in block["class_speakers"].values()) < 2:
-        return (
-            f"{model} cannot be judged: that takes two classes of {MIN_SPEAKERS} speakers or more."
-        )
-    cues = [(name, value) for name, value in strongest_first(block["baselines"]) if value > 0.5]
-    ahead = [cue for cue in cues if cue[1] >= auc["value"]]
+    model = f"{where}, the model ({stick.name} {value['value']:.3f})"
+    if not block["can_be_judged"]:
+        needed = f"two classes of {MIN_SPEAKERS}" if stick is AUC else 2 * MIN_SPEAKERS
+        return f"{model} cannot be judged: that takes {needed} speakers or more."
+    rivals = [pair for pair in strongest_first(block["baselines"]) if pair[1] > stick.chance]
+    ahead = [pair for pair in rivals if pair[1] >= value["value"]]
     close = [
-        (name, value)
-        for name, value in cues
-        if value < auc["value"] and block["baselines"][name]["model_lead"]["low"] <= 0
+        pair
+        for pair in rivals
+        if pair not in ahead and block["baselines"][pair[0]]["model_lead"]["low"] <= 0
     ]
-    if auc["low"] <= 0.5:
+    if value["low"] <= stick.chance:
         sentence = (
-            f"{model} is no better than chance: its interval runs from {auc['low']:.2f} "
-            f"to {auc['high']:.2f}."
+            f"{model} is no better than chance: its interval runs from {value['low']:.2f} "
+            f"to {value['high']:.2f}."
         )
         if ahead:
             sentence += f" It is also no better than {_alone(ahead[:1])}."
@@ -58,19 +143,19 @@ def model_verdict(where: str, block: dict[str, Any]) -> str:
             sentence += f" Its lead over {_alone(close)} is within the margin of error."
     elif close:
         sentence = f"{model} is, within the margin of error, no better than {_alone(close)}."
-    elif cues:
-        sentence = f"{model} beats every no-voice baseline. The best is {_alone(cues[:1])}."
+    elif rivals:
+        sentence = f"{model} beats every metadata baseline. The best is {_alone(rivals[:1])}."
     else:
-        sentence = f"{model} beats chance, which no baseline without the voice does."
-    return sentence + _one_sidedness(block)
+        sentence = f"{model} beats chance, which no metadata baseline does."
+    return sentence + (_one_sidedness(block) if stick is AUC else "")
 
 
-def _alone(cues: list[tuple[str, float]], conjunction: str = "or") -> str:
-    named = (f"{BASELINE_NAMES[name]} alone ({auc:.3f})" for name, auc in cues)
-    return listed(named, conjunction)
+def _alone(baselines: list[tuple[str, float]], conjunction: str = "or") -> str:
+    named = (f"{BASELINE_NAMES[name]} alone ({value:.3f})" for name, value in baselines)
+    return joined(named, conjunction)
 
 
-def _one_sidedness(block: dict[str, Any]) -> str:
+def _one_sidedness(block: Block) -> str:
     """A model can rank well on a new corpus and still put nearly everyone in one class."""
     called = np.sum(block["confusion"], axis=0) / block["sessions"]
     label = list(block["classes"])[called.argmax()]
@@ -82,11 +167,11 @@ def _one_sidedness(block: dict[str, Any]) -> str:
 
 def giveaway_verdicts(where: str, baselines: Baselines) -> list[str]:
     return [
-        f"{where}, the {name} gives the label away (AUC {auc:.3f} from the {name} alone). A model "
-        "can score well there by recognising the room or the microphone, so trust only figures "
-        f"from within one {name}."
-        for name, auc in strongest_first(baselines)
-        if name in ("site", "corpus") and auc >= GIVES_AWAY_AUC
+        f"{where}, the {name} gives the label away ({stick.name} {value:.3f} from the {name} "
+        "alone). A model can score well there by recognising the room or the microphone, so trust "
+        f"only figures from within one {name}."
+        for name, value in strongest_first(baselines)
+        if name in ("site", "corpus") and value >= (stick := yardstick(baselines[name])).gives_away
     ]
 
 
@@ -103,49 +188,43 @@ def one_class_verdicts(sessions: pd.DataFrame) -> list[str]:
             for name, source in sessions.groupby(names)
             if source["label"].nunique() == 1 and source["speaker"].nunique() >= MIN_SPEAKERS
         ]
-        if lopsided:
-            verdicts.append(f"A {kind} with one class gives the label away: {listed(lopsided)}.")
+        if lopsided and kind == "corpus" and mixed_corpus.any():
+            verdicts.append(f"Pooled figures leave out a corpus of one class: {joined(lopsided)}.")
+        elif lopsided:
+            verdicts.append(f"A {kind} with one class gives the label away: {joined(lopsided)}.")
     return verdicts
 
 
-def strong_cue_verdicts(where: str, baselines: Baselines) -> list[str]:
+def strong_baseline_verdicts(where: str, baselines: Baselines) -> list[str]:
     """What `model_verdict` will hold a model to, said before there is one."""
+    stick = yardstick(next(iter(baselines.values()), {}))
     strong = [
-        (name, auc)
-        for name, auc in strongest_first(baselines)
-        if auc >= STRONG_CUE_AUC and baselines[name]["auc"]["low"] > 0.5
+        (name, value)
+        for name, value in strongest_first(baselines)
+        if value >= stick.strong and baselines[name][stick.key]["low"] > stick.chance
     ]
     if not strong:
         return []
     return [
         f"{where}, the label can be told without the voice: from {_alone(strong, 'and')}. "
-        f"A model with an AUC under {strong[0][1]:.3f} is no better than that."
+        f"A model with an {stick.name} under {strong[0][1]:.3f} is no better than that."
     ]
 
 
-def only_paired(block: dict[str, Any]) -> bool:
-    """Whether a block has dropped sessions, and kept paired ones alone."""
-    return "all_sessions" in block and block["scope"] == "paired"
-
-
-def place(name: str, paired: bool) -> str:
-    """How a verdict begins."""
-    return f"On {name} (paired sessions)" if paired else f"On {name}"
-
-
-def report_verdicts(scored: pd.DataFrame, metrics: dict[str, Any]) -> list[str]:
-    blocks = dict(metrics["by_corpus"])
-    pooled = {ALL_CORPORA: metrics["overall"]} if len(blocks) > 1 else {}
+def block_verdicts(metrics: Mapping[str, Any]) -> list[str]:
+    """The verdicts that follow from the figures alone, with left-out corpora first."""
     verdicts = [
-        model_verdict(place(name, only_paired(block)), block)
-        for name, block in [*blocks.items(), *pooled.items()]
+        model_verdict(f"{place(name, only_paired(block))} when left out of training", block)
+        for name, block in worth_ranking(metrics["left_out"], metrics).items()
     ]
-    for name, block in [*blocks.items(), *pooled.items()]:
-        verdicts += giveaway_verdicts(place(name, only_paired(block)), block["baselines"])
-    verdicts += one_class_verdicts(scored)
-    for name, block in metrics["by_site"].items():
-        verdicts.append(model_verdict(f"Within site {name}", block))
-    for name, block in metrics["left_out"].items():
-        where = f"{place(name, only_paired(block))} when left out of training"
-        verdicts.append(model_verdict(where, block))
-    return verdicts
+    blocks = worth_ranking(metrics["by_corpus"], metrics) | pooled_block(metrics)
+    places = {place(name, only_paired(block)): block for name, block in blocks.items()}
+    verdicts += [model_verdict(where, block) for where, block in places.items()]
+    for where, block in places.items():
+        verdicts += giveaway_verdicts(where, block["baselines"])
+    sites = metrics["by_site"].items()
+    return verdicts + [model_verdict(f"Within site {name}", block) for name, block in sites]
+
+
+def report_verdicts(scored: pd.DataFrame, metrics: Mapping[str, Any]) -> list[str]:
+    return block_verdicts(metrics) + (one_class_verdicts(scored) if metrics["labels"] else [])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import rankdata
 
-from voice_disorder.evaluation.outcomes import Outcomes
+from voice_disorder.evaluation.metrics.classes import Outcomes
 
 BINS = 6
 

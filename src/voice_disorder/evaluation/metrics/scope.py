@@ -1,0 +1,79 @@
+"""Which sessions the figures are computed on, and how their optional columns are read."""
+
+import numpy as np
+import pandas as pd
+
+from voice_disorder.model.task import STATUS, Task
+
+MIN_PAIRED_SHARE = 0.4
+MIN_SPEAKERS = 5  # fewer say nothing about a group, and could single a person out
+DETECTION = Task.of(STATUS)
+
+
+def column(table: pd.DataFrame, name: str) -> pd.Series:
+    """An optional column: all missing where the table lacks it."""
+    return table[name] if name in table else pd.Series(None, index=table.index, dtype=object)
+
+
+def numbers(table: pd.DataFrame, name: str) -> np.ndarray:
+    values = pd.to_numeric(column(table, name), errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def site_names(table: pd.DataFrame) -> pd.Series:
+    """Sites as `corpus:site`, since two corpora may use one name. Missing where unknown."""
+    site = column(table, "site")
+    return (table["corpus"].astype(str) + ":" + site.astype(str)).where(site.notna())
+
+
+def size_of(sessions: pd.DataFrame) -> dict[str, int]:
+    return {"sessions": len(sessions), "speakers": sessions["speaker"].nunique()}
+
+
+def can_be_judged(sessions: pd.DataFrame, task: Task) -> bool:
+    """Whether there are two classes of enough speakers, or as many speakers with a number."""
+    if task.labels:
+        return (sessions.groupby("label")["speaker"].nunique() >= MIN_SPEAKERS).sum() > 1
+    return sessions["speaker"].nunique() >= 2 * MIN_SPEAKERS and sessions["label"].nunique() > 1
+
+
+def is_paired(sessions: pd.DataFrame) -> np.ndarray:
+    return sessions["has_sentence"].to_numpy(bool) & sessions["has_vowel"].to_numpy(bool)
+
+
+def paired_corpora(sessions: pd.DataFrame) -> list[str]:
+    """The corpora in which a session normally has both a sentence and a vowel."""
+    names = []
+    for name, corpus in sessions.groupby("corpus", sort=False):
+        paired = corpus[is_paired(corpus)]
+        speakers = paired.groupby("label")["speaker"].nunique()
+        enough = speakers.reindex(corpus["label"].unique(), fill_value=0).min() >= MIN_SPEAKERS
+        if len(paired) == len(corpus) or (enough and len(paired) >= MIN_PAIRED_SHARE * len(corpus)):
+            names.append(str(name))
+    return names
+
+
+def in_scope(sessions: pd.DataFrame, task: Task = DETECTION) -> np.ndarray:
+    """Detection drops a paired corpus's other sessions, where absence can leak the label."""
+    if task.positive is None:
+        return np.ones(len(sessions), bool)
+    return is_paired(sessions) | ~sessions["corpus"].isin(paired_corpora(sessions)).to_numpy()
+
+
+def pooled_corpora(sessions: pd.DataFrame) -> list[str]:
+    """The corpora that pooled figures count: those with several labels, if there are any.
+
+    A corpus of one class can be told from the rest by its microphone, which would pass for skill.
+    """
+    labels = sessions.groupby("corpus", sort=False)["label"].nunique()
+    return list(labels.index[labels > 1] if (labels > 1).any() else labels.index)
+
+
+def sites_to_judge(sessions: pd.DataFrame, task: Task) -> list[str]:
+    """The sites that can be judged on their own, unless they are their whole corpus."""
+    sizes = sessions["corpus"].value_counts()
+    return [
+        str(name)
+        for name, site in sessions.groupby(site_names(sessions))
+        if len(site) < sizes[site["corpus"].iloc[0]] and can_be_judged(site, task)
+    ]
