@@ -27,6 +27,11 @@ WHISPER_SHAPE = {
     "decoder_ffn_dim": 32,
     "init_std": 0.1,
 }
+# Not in alphabetical order, as the keys of a saved configuration are.
+RATINGS = {
+    "severity": {"column": "capev_severity", "minimum": 0, "maximum": 100},
+    "roughness": {"column": "capev_roughness", "minimum": 0, "maximum": 100},
+}
 
 
 def save_tiny_backbone(folder, model_type="whisper", seed=0, **settings):

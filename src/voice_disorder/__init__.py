@@ -6,7 +6,10 @@ Importing the package registers `pipeline("voice-disorder")` and the Auto classe
 import sys
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
+
+from wrapt import register_post_import_hook
 
 if TYPE_CHECKING:
     from voice_disorder.audio.errors import RecordingError as RecordingError
@@ -43,13 +46,23 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
-def _started_as_command() -> bool:
-    program = Path(sys.argv[0]).name if sys.argv else ""
-    if program == "-m":
-        return sys.orig_argv[-len(sys.argv)] == __name__
-    return program in ("voice-disorder", "voice-disorder.exe")
+# Registering imports PyTorch, which takes seconds, so it waits until transformers is imported.
+# If one of these modules is what imports it, that module has to be finished first.
+_AWAITED = {
+    "transformers",
+    f"{__name__}.screening.loading",
+    *(f"{__name__}.model.{file.stem}" for file in Path(__file__).parent.glob("model/[!_]*.py")),
+}
+_imported: set[str] = set()
 
 
-# Registering imports PyTorch, which takes seconds that `voice-disorder --help` should not.
-if not _started_as_command():
-    import_module(f"{__name__}.screening.loading").register()
+def _register_when_ready(module: ModuleType) -> None:
+    _imported.add(module.__name__)
+    if "transformers" in _imported and not any(
+        name in sys.modules for name in _AWAITED - _imported
+    ):
+        import_module(f"{__name__}.screening.loading").register()
+
+
+for _name in sorted(_AWAITED, reverse=True):
+    register_post_import_hook(_register_when_ready, _name)

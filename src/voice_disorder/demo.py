@@ -7,7 +7,6 @@ import soundfile
 
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
 from voice_disorder.cli.predict import predict_session
-from voice_disorder.screening.loading import hide_loading_bars
 
 HOARSENESS = {"clear": 0.0, "hoarse": 0.8}
 
@@ -17,7 +16,6 @@ def main(folder: Path) -> int:
         "These voices are synthetic. They show what an answer looks like, and say nothing about "
         "how well the model does on people."
     )
-    hide_loading_bars()
     folder.mkdir(parents=True, exist_ok=True)
     status = 0
     for name, hoarseness in HOARSENESS.items():

@@ -1,22 +1,25 @@
-import torch
+import numpy as np
 
-from voice_disorder.model.gates import decide, entropy_gate, sum_gate, weigh
+from voice_disorder.model.gates import decide, logit_shares
 
 NAN = float("nan")
-LOGITS = torch.tensor([[[0.0, 1], [3, 0]], [[NAN, NAN], [0, 0.5]], [[0, 40], [0, 30]]])
+LOGITS = np.array([[[0.0, 1], [3, 0]], [[NAN, NAN], [0, 0.5]], [[0, 40], [0, 30]]])
+
+
+def gated(gate, **weights):
+    return (np.nan_to_num(LOGITS) * logit_shares(LOGITS, gate, weights)).sum(axis=1).tolist()
 
 
 def test_the_expert_with_the_lower_entropy_answers():
-    assert entropy_gate(LOGITS).tolist() == [[3, 0], [0, 0.5], [0, 40]]
+    assert gated("entropy") == [[3, 0], [0, 0.5], [0, 40]]
 
 
 def test_weights_apply_to_the_sum_but_not_to_a_lone_expert():
-    weighted = weigh(LOGITS, torch.tensor([1.0, 0.5]))
-    assert sum_gate(weighted).tolist() == [[1.5, 1], [0, 0.5], [0, 55]]
+    assert gated("sum", vowel=0.5) == [[1.5, 1], [0, 0.5], [0, 55]]
 
 
 def test_confidence_is_measured_from_the_threshold():
-    logits = torch.tensor([[0.7, 0.3], [0.9, 0.1]]).log()
+    logits = np.log([[0.7, 0.3], [0.9, 0.1]])
     labels, confidence = decide(logits, 0.29)
     assert labels.tolist() == [1, 0]
     assert confidence[0] < 0.52 < confidence[1]

@@ -4,13 +4,12 @@ import shutil
 import pytest
 import torch
 import transformers
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
-from tiny import save_tiny_backbone, tiny_model
+from tiny import RATINGS, save_tiny_backbone, tiny_model
 
 from voice_disorder import VoiceDisorderModel
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
-from voice_disorder.model import saving
+from voice_disorder.model.answer import Rules
 
 WINDOWS = [torch.from_numpy(synthetic_sentence()), torch.from_numpy(synthetic_vowel())]
 TYPES = ["sentence", "vowel"]
@@ -68,7 +67,7 @@ def test_each_expert_hears_through_its_own_adapter_only(tmp_path, kind):
 def test_a_newer_format_is_refused(tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 2}))
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3}))
     with pytest.raises(ValueError, match="Upgrade voice-disorder"):
         transformers.pipeline("voice-disorder", model=str(folder))
 
@@ -82,20 +81,46 @@ def test_a_model_that_lacks_weights_does_not_load(tiny_model, tmp_path, part):
         VoiceDisorderModel.from_pretrained(file.parent)
 
 
-def test_a_full_disk_keeps_the_old_model_and_leaves_no_new_one(tiny_model, tmp_path, monkeypatch):
-    def fill_disk(tensors, file, metadata):
-        file.write_bytes(b"half")
-        raise SafetensorError("No space left on device")
+def test_other_labels_get_a_fresh_head_and_lose_the_old_calibration(tiny_backbone, tmp_path):
+    old = tiny_model(tiny_backbone, min_confidence=0.9)
+    old.card = "Figures of the old head."
+    old.experts["vowel"].feature_mean.fill_(0.25)
+    old.experts["vowel"].calibration_scale.fill_(7)
+    old.save_pretrained(tmp_path)
+    model = transformers.AutoModelForAudioClassification.from_pretrained(
+        tmp_path, num_labels=3, ignore_mismatched_sizes=True
+    )
+    expert = model.experts["vowel"]
+    assert 0 < expert.classifier.weight.abs().max() <= 64**-0.5
+    assert (expert.calibration_scale, expert.calibration_bias.tolist()) == (1, [0, 0, 0])
+    assert (expert.feature_mean == 0.25).all()
+    assert (model.config.task.name, model.config.min_confidence) == ("classification", 0)
+    assert expert_logits(model).shape == (1, 2, 3) and model.card is None
+    with pytest.raises(ValueError, match="For a number"):
+        VoiceDisorderModel.from_pretrained(tmp_path, num_labels=1, ignore_mismatched_sizes=True)
 
-    model = VoiceDisorderModel.from_pretrained(tiny_model)
-    model.save_pretrained(tmp_path / "old")
-    monkeypatch.setattr(saving, "save_file", fill_disk)
-    for name in ("old", "new"):
-        with pytest.raises(OSError, match="No space left"):
-            model.save_pretrained(tmp_path / name)
-    assert list((tmp_path / "new").iterdir()) == []
-    kept = VoiceDisorderModel.from_pretrained(tmp_path / "old")
-    assert torch.equal(expert_logits(kept), expert_logits(model))
+
+def test_ratings_keep_their_order_through_a_save(tiny_backbone, tmp_path):
+    model = tiny_model(tiny_backbone, ratings=RATINGS)
+    model.save_pretrained(tmp_path)
+    loaded = VoiceDisorderModel.from_pretrained(pretrained_model_name_or_path=tmp_path)
+    assert list(loaded.config.ratings) == list(RATINGS)
+    assert loaded.digest() == model.digest()
+    saved = json.loads((tmp_path / "config.json").read_text())
+    assert list(Rules.of(saved).ratings) == list(RATINGS) and saved["format_version"] == 2
+
+
+def test_weights_stored_in_half_precision_run_in_float32(tiny_backbone, tmp_path):
+    model = tiny_model(tiny_backbone).half()
+    model.save_pretrained(tmp_path)
+    loaded = transformers.pipeline("voice-disorder", model=str(tmp_path)).model
+    assert {tensor.dtype for tensor in loaded.state_dict().values()} == {torch.float32}
+    assert torch.equal(expert_logits(loaded), expert_logits(model.float()))
+
+
+def test_a_new_adapter_changes_nothing(tiny_backbone):
+    model = VoiceDisorderModel(tiny_model(tiny_backbone, "lora").config)
+    assert [w.any() for name, w in model.named_parameters() if "lora_B" in name] == [False] * 12
 
 
 def test_a_non_finite_score_stops_with_its_cause(tiny_backbone):

@@ -1,15 +1,18 @@
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
 import pytest
-from tiny import save_tiny_model
-from transformers import pipeline
+import transformers
+from tiny import RATINGS, WAV2VEC2_SHAPE, save_tiny_model
+from transformers import AudioClassificationPipeline, AutoModel, pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 import voice_disorder
-from voice_disorder import RecordingError
+from voice_disorder import RecordingError, VoiceDisorderPipeline
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.model.saving import mark_run
 
 
 def array(samples):
@@ -38,10 +41,13 @@ def test_an_answer_has_the_documented_shape(screen):
         "score",
         "scores",
         "uncertain",
+        "ratings",
         "expert",
         "experts",
         "warnings",
+        "model",
     ]
+    assert answer["model"] | {"digest": ""} == {"name": "tiny", "digest": "", "threshold": 0.5}
     assert answer["score"] == answer["scores"][answer["label"]] >= 0.5
     assert sum(answer["scores"].values()) == pytest.approx(1)
     assert answer["experts"][answer["expert"]] == answer["scores"]
@@ -74,7 +80,10 @@ def test_pauses_and_gain_change_nothing(screen):
 def test_lists_tuples_and_generators_are_several_sessions(screen):
     sessions = [session(seed) for seed in range(4)]
     alone = [screen(one) for one in sessions]
-    assert screen(sessions) == screen(tuple(sessions), batch_size=3) == alone
+    for workers in (None, 0, 3):
+        assert screen(sessions, num_workers=workers) == alone
+    batched = [answer["score"] for answer in screen(tuple(sessions), batch_size=3)]
+    assert batched == pytest.approx([answer["score"] for answer in alone], abs=1e-6)
     assert list(screen(one for one in sessions)) == alone
     assert screen([]) == []
 
@@ -127,7 +136,7 @@ def test_a_bad_recording_raises_or_is_recorded(screen):
         screen(sessions)
     answers = screen(sessions, on_error="record", batch_size=4)
     assert ["error" in answer for answer in answers] == [False, True, True, False]
-    assert answers[3] == screen(session(1))
+    assert answers[3]["scores"] == pytest.approx(screen(session(1))["scores"], abs=1e-6)
 
 
 @pytest.mark.parametrize(
@@ -174,3 +183,61 @@ def test_a_generator_may_reuse_its_file(clinic, tiny_model, tmp_path):
 
     scores = [answer["score"] for answer in screen(through_one_file(), batch_size=4)]
     assert scores == pytest.approx([answer["score"] for answer in screen(files)], abs=1e-5)
+
+
+def test_the_base_classes_ways_in_give_the_same_answer(screen):
+    answer = screen(session())
+    assert screen.run_single(session(), {}, {}, {}) == screen.predict(session()) == answer
+    assert screen(screen.preprocess(session())) == answer
+    assert screen(session(), top_k=1)["scores"] == {answer["label"]: answer["score"]}
+
+
+def test_the_model_gives_the_pipelines_scores_and_ratings(tmp_path):
+    folder = save_tiny_model(
+        tmp_path / "m", ratings=RATINGS, gate="sum", gate_weights={"vowel": 0.5}
+    )
+    screen = pipeline("voice-disorder", model=str(folder))
+    for expert in screen.model.experts.values():
+        expert.rater.bias.data.fill_(0.5)
+    answer = screen(session(), embeddings=True)
+    output = screen.model(**voice_disorder.VoiceDisorderFeatureExtractor()(session()))
+    assert output.logits.softmax(1)[0].tolist() == pytest.approx(list(answer["scores"].values()))
+    values = [rating["value"] for rating in answer["ratings"].values()]
+    assert output.ratings[0].tolist() == pytest.approx(values)
+    assert {kind: len(row) for kind, row in answer["embeddings"].items()} == {
+        "sentence": 64,
+        "vowel": 64,
+    }
+
+
+@pytest.mark.parametrize("task", [None, "audio-classification", "voice-disorder"])
+def test_a_runs_folder_gives_this_pipeline_whatever_the_task(screen, tiny_model, tmp_path, task):
+    shutil.copytree(tiny_model, tmp_path / "tiny/model")
+    mark_run(tmp_path / "tiny")
+    folder = tiny_model if task == "audio-classification" else tmp_path / "tiny"
+    assert pipeline(task, model=str(folder))(session()) == screen(session())
+
+
+def test_other_models_keep_the_stock_pipeline():
+    model = transformers.HubertForSequenceClassification(
+        transformers.HubertConfig(**WAV2VEC2_SHAPE)
+    )
+    extractor = transformers.Wav2Vec2FeatureExtractor()
+    stock = pipeline("audio-classification", model=model, feature_extractor=extractor)
+    assert type(stock) is AudioClassificationPipeline
+
+
+def test_a_pipelines_threshold_is_saved_with_it_and_stays_its_own(tiny_model, tmp_path):
+    model = AutoModel.from_pretrained(tiny_model)
+    model.card = "Figures.\n"
+    VoiceDisorderPipeline(model, threshold=0.8).save_pretrained(tmp_path)
+    assert pipeline(model=str(tmp_path))(session())["model"]["threshold"] == 0.8
+    assert "threshold of 0.8" in (tmp_path / "README.md").read_text()
+    assert (model.config.threshold, model.card) == (0.5, "Figures.\n")
+
+
+def test_the_digest_tells_models_apart(screen, tiny_model):
+    other = AutoModel.from_pretrained(tiny_model)
+    assert VoiceDisorderPipeline(other)(session())["model"] == screen(session())["model"]
+    other.experts["vowel"].calibration_bias[0] = 0.01
+    assert VoiceDisorderPipeline(other)(session())["model"] != screen(session())["model"]

@@ -43,7 +43,7 @@ def test_only_a_calibrated_model_is_called_calibrated():
 @pytest.mark.parametrize("threshold", [0.5, 0.2])
 def test_the_drawn_band_ends_where_the_pipeline_becomes_sure(threshold):
     edges = torch.tensor(wording.uncertain_band(threshold, 0.75))
-    labels, confidence = decide(torch.stack([1 - edges, edges], dim=1).log(), threshold)
+    labels, confidence = decide(torch.stack([1 - edges, edges], dim=1).log().numpy(), threshold)
     assert labels.tolist() == [0, 1]
     assert confidence.tolist() == pytest.approx([0.75, 0.75], abs=1e-5)
 

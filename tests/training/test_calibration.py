@@ -40,8 +40,10 @@ def test_the_gate_does_not_count_evidence_twice(tiny_backbone, same_evidence, to
 def test_the_operating_point_and_error_rate_hold_on_new_speakers(tiny_backbone, point, label):
     model = calibrated_model(tiny_backbone, error_rate=0.03, **{point: 0.95})
     logits, labels, _ = sessions(1, count=20_000)
-    predicted, confidence = decide(model.gate(calibrated(model, logits)), model.config.threshold)
-    right, sure = predicted.numpy() == labels, confidence.numpy() >= model.config.min_confidence
+    predicted, confidence = decide(
+        model.gate(calibrated(model, logits)).numpy(), model.config.threshold
+    )
+    right, sure = predicted == labels, confidence >= model.config.min_confidence
     assert right[labels == label].mean() == pytest.approx(0.95, abs=0.015)
     assert 0.96 < right[sure].mean() < 0.985
 

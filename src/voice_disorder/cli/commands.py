@@ -25,9 +25,6 @@ def run(arguments: Namespace) -> int:
     # Under `accelerate launch`, the first process speaks for all.
     logger.setLevel(logging.INFO if _is_first_process() else logging.ERROR)
     try:
-        from voice_disorder.screening.loading import hide_loading_bars
-
-        hide_loading_bars()
         return COMMANDS[arguments.command](arguments) or 0
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -14,7 +14,7 @@ from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.sessions import UNTYPED, DatasetSessions, Session, as_session
 from voice_disorder.measures.examination import ExaminedRecording, examine, session_measures
 from voice_disorder.measures.voice import PRAAT_MISSING, has_praat, require_praat
-from voice_disorder.model.pipeline import ASSUMES_DISORDER
+from voice_disorder.model.answer import ASSUMES_DISORDER
 from voice_disorder.screening import wording
 from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.screening.table import (

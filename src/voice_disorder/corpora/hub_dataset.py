@@ -19,7 +19,7 @@ from voice_disorder.corpora.listing import File
 from voice_disorder.corpora.options import TableOptions
 from voice_disorder.corpora.reading import Converted, Findings, Reading
 from voice_disorder.corpora.sheets import Line, Sheet
-from voice_disorder.model.publishing import hub_errors
+from voice_disorder.locations import hub_errors
 
 OWN_COLUMNS = {"audio", "corpus", "speaker", "session", "origin", "source_speakers"}
 

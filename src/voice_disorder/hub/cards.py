@@ -8,9 +8,9 @@ from markupsafe import Markup
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.hub.markdown import fill_card
+from voice_disorder.hub.publishing import usage_line
 from voice_disorder.hub.terms import Terms
 from voice_disorder.model.configuration import VoiceDisorderConfig
-from voice_disorder.model.publishing import usage_line
 from voice_disorder.model.task import Task
 
 LIBRARIES = ("torch", "transformers", "av", "soxr", "scipy")

@@ -15,7 +15,9 @@ from voice_disorder.audio.errors import RecordingError
 from voice_disorder.enrich import licences_of
 from voice_disorder.hub.dataset_card import dataset_card
 from voice_disorder.hub.pseudonyms import Row, bare_audio, pseudonymised, shared_features
-from voice_disorder.model.publishing import CARD, check_destination, hub_errors, publish
+from voice_disorder.hub.publishing import Destination
+from voice_disorder.locations import hub_errors
+from voice_disorder.model.saving import CARD
 from voice_disorder.storage import cache_folder
 
 REQUIRED_COLUMNS = ("audio", "corpus", "speaker", "session", "origin")
@@ -36,7 +38,7 @@ def push_corpus(
     features = shared_features(
         splits, [keep_columns] if isinstance(keep_columns, str) else keep_columns
     )
-    check_destination(repo_id, "dataset", private=private, token=token)
+    destination = Destination(repo_id, "dataset", private=private, token=token)
     tables = pseudonymised(splits, features)
     licences = sorted({licence for split in splits.values() for licence in licences_of(split)})
     card = dataset_card({name: list(t.values()) for name, t in tables.items()}, features, licences)
@@ -50,8 +52,8 @@ def push_corpus(
                 f"Nothing was pushed, since the corpus could not be written to {scratch}: "
                 f"{error.strerror or error}. Free some space, or set TMPDIR to another folder."
             ) from error
-        old = ["data/*.parquet"]
-        return publish(files, repo_id, "dataset", replaces=old, private=private, token=token)
+        old = [name for name in destination.files if name.startswith("data/") and name not in files]
+        return destination.upload(Path(scratch), old)
 
 
 def load_pushed_corpus(name: str, revision: str | None = None) -> DatasetDict:
@@ -101,7 +103,8 @@ def _write_shards(
     for name, split in splits.items():
         rows = _with_bare_audio(split, tables[name], name, unreadable)
         for number, shard in enumerate(_shards(rows)):
-            file = folder / f"{name}-{number:05}.parquet"
+            file = folder / f"data/{name}-{number:05}.parquet"
+            file.parent.mkdir(exist_ok=True)
             table = pa.Table.from_pylist(shard, schema=features.arrow_schema)
             pq.write_table(table, file, row_group_size=ROWS_PER_GROUP)
             files[f"data/{file.name}"] = file

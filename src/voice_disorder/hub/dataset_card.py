@@ -8,8 +8,8 @@ from huggingface_hub import DatasetCardData
 from markupsafe import Markup
 
 from voice_disorder.hub.markdown import fill_card
+from voice_disorder.hub.publishing import usage_line
 from voice_disorder.hub.terms import Terms
-from voice_disorder.model.publishing import usage_line
 
 
 def dataset_card(

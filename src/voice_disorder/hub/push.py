@@ -7,12 +7,20 @@ from voice_disorder import enrich
 from voice_disorder.corpora import TableOptions, load_corpus
 from voice_disorder.hub.corpus import push_corpus
 from voice_disorder.hub.pseudonyms import shared_features
-from voice_disorder.model.publishing import check_destination
-from voice_disorder.model.saving import CONFIG, SCRATCH_PREFIX, WEIGHTS
+from voice_disorder.hub.publishing import Destination
+from voice_disorder.model.saving import CONFIG, PARTIAL, WEIGHTS, WEIGHTS_INDEX, WHOLE, model_folder
 from voice_disorder.screening.loading import load_pipeline
 
 # Any of these marks a run or a model, which must never be taken for a corpus when unfinished.
-MODEL_MARKS = (WEIGHTS, f"model/{CONFIG}", "run.json", "folds/*/model", f"{SCRATCH_PREFIX}*/")
+MODEL_MARKS = (
+    WEIGHTS,
+    WEIGHTS_INDEX,
+    PARTIAL,
+    WHOLE,
+    f"model/{CONFIG}",
+    "run.json",
+    "folds/*/model",
+)
 
 
 def push(
@@ -32,7 +40,7 @@ def push(
                 f"{source} is a model, and --keep-column, --augment, --synthesize and the table "
                 "options apply to a corpus."
             )
-        check_destination(repo_id, "model", private=private)
+        Destination(repo_id, "model", private=private)
         return load_pipeline(source, device="cpu").push_to_hub(repo_id, private=private)
 
     corpus = load_corpus(source, **vars(options or TableOptions()))
@@ -40,7 +48,7 @@ def push(
         return push_corpus(corpus, repo_id, private=private, keep_columns=keep_columns)
     # Enriching takes minutes, so what would stop the push afterwards stops it now.
     shared_features({"real": corpus}, keep_columns)
-    check_destination(repo_id, "dataset", private=private)
+    Destination(repo_id, "dataset", private=private)
     splits = {"real": corpus}
     if augment:
         splits["augmented"] = enrich.augment(corpus)
@@ -55,6 +63,6 @@ def _is_model(source: str | Path) -> bool:
         return str(source) == "default"
     if not any(any(folder.glob(mark)) for mark in MODEL_MARKS):
         return False
-    if not any((place / WEIGHTS).is_file() for place in (folder, folder / "model")):
+    if not any(Path(model_folder(folder), name).is_file() for name in (WEIGHTS, WEIGHTS_INDEX)):
         raise FileNotFoundError(f"{source} holds no finished model. Train or save it again.")
     return True

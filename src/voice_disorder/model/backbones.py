@@ -1,16 +1,17 @@
-"""Pre-trained speech encoders behind one interface: unpadded windows in, hidden states out."""
+"""Speech encoders behind one interface: unpadded windows in, hidden states out."""
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 import transformers
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from transformers.audio_utils import mel_filter_bank
-from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
 from ..audio.loading import SAMPLING_RATE
 
@@ -18,8 +19,8 @@ from ..audio.loading import SAMPLING_RATE
 class Backbone(nn.Module):
     """Hidden state 0 is the front end's output, and state n that of layer n.
 
-    The front end sees each window alone, since padding would change its normalisation. The
-    layers see the batch, with the padding masked.
+    The front end sees windows of one length at a time, since padding would change its
+    normalisation. The layers see the whole batch, with the padding masked.
     """
 
     depth_key: ClassVar[str] = "num_hidden_layers"
@@ -30,8 +31,11 @@ class Backbone(nn.Module):
 
     network: Any
     width: int
+    # Of the pre-trained weights as they were fetched, to tell whether they have been trained since.
+    fetched_checksum: int | None = None
 
-    def front_end(self, window: torch.Tensor) -> torch.Tensor:
+    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
+        """From [window, sample] to [window, frame, width]."""
         raise NotImplementedError
 
     def run_layers(
@@ -42,11 +46,30 @@ class Backbone(nn.Module):
     def unfreeze(self) -> None:
         self.requires_grad_(True)
 
+    def pretrained_weights(self) -> dict[str, torch.Tensor]:
+        """The weights beneath any adapters, under the names that they have without them."""
+        weights = self.network.state_dict().items()
+        return {name.replace(".base_layer", ""): w for name, w in weights if "lora_" not in name}
+
+    def checksum(self) -> int:
+        """Exact on any device, and much quicker than a digest."""
+        weights = self.pretrained_weights().values()
+        return sum(
+            int(weight.float().view(torch.int32).sum(dtype=torch.int32)) for weight in weights
+        )
+
     def forward(
         self, windows: Sequence[torch.Tensor], depth: int
     ) -> tuple[list[torch.Tensor], torch.Tensor]:
         """Hidden states 0 to `depth`, each [window, frame, width], and the mask of real frames."""
-        frames = [self.front_end(window) for window in windows]
+        by_length: dict[int, list[int]] = {}
+        for index, window in enumerate(windows):
+            by_length.setdefault(len(window), []).append(index)
+        by_index: dict[int, torch.Tensor] = {}
+        for indices in by_length.values():
+            alike = torch.stack([windows[index] for index in indices])
+            by_index.update(zip(indices, self.front_end(alike), strict=True))
+        frames = [by_index[index] for index in range(len(windows))]
         padded = pad_sequence(frames, batch_first=True)
         lengths = torch.tensor([len(part) for part in frames], device=padded.device)
         mask = torch.arange(padded.shape[1], device=padded.device) < lengths[:, None]
@@ -54,7 +77,7 @@ class Backbone(nn.Module):
 
 
 def attention_mask(mask: torch.Tensor) -> torch.Tensor | None:
-    return None if len(mask) == 1 else mask[:, None, None, :]
+    return None if mask.all() else mask[:, None, None, :]
 
 
 class Wav2Vec2Backbone(Backbone):
@@ -72,12 +95,15 @@ class Wav2Vec2Backbone(Backbone):
         )
         self.width = network_config.hidden_size
 
-    def front_end(self, window: torch.Tensor) -> torch.Tensor:
-        standard = functional.layer_norm(window, window.shape).to(self.network.dtype)
-        convolved = self.network.feature_extractor(standard[None]).transpose(1, 2)
+    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
+        standard = functional.layer_norm(windows, windows.shape[1:]).to(self.network.dtype)
+        convolutions = self.network.feature_extractor
+        is_trained = any(weight.requires_grad for weight in convolutions.parameters())
+        with torch.set_grad_enabled(torch.is_grad_enabled() and is_trained):
+            convolved = convolutions(standard).transpose(1, 2)
         projected = self.network.feature_projection(convolved)
         # wav2vec 2.0 and WavLM also return the projection's input.
-        return (projected[0] if isinstance(projected, tuple) else projected)[0]
+        return projected[0] if isinstance(projected, tuple) else projected
 
     def run_layers(
         self, frames: torch.Tensor, mask: torch.Tensor, depth: int
@@ -97,7 +123,7 @@ class Wav2Vec2Backbone(Backbone):
     def unfreeze(self) -> None:
         super().unfreeze()
         # As is usual for these networks, the convolutions stay as they were pre-trained.
-        self.network.feature_extractor._freeze_parameters()
+        self.network.feature_extractor.requires_grad_(False)
         if self.network.config.do_stable_layer_norm:
             self.network.encoder.layer_norm.requires_grad_(False)
 
@@ -123,20 +149,23 @@ class WhisperBackbone(Backbone):
     key_mapping: ClassVar = {r"^(model\.)?encoder\.": ""}
 
     def __init__(self, config: dict[str, Any]) -> None:
+        # Slow to import, and other backbones do without.
+        from transformers.models.whisper.modeling_whisper import WhisperEncoder
+
         super().__init__()
         network_config = transformers.AutoConfig.for_model(**config, attn_implementation="sdpa")
         self.network = WhisperEncoder(network_config)
         self.width = network_config.d_model
         self.log_mel = LogMel(network_config.num_mel_bins)
 
-    def front_end(self, window: torch.Tensor) -> torch.Tensor:
-        frames = self.log_mel(window).to(self.network.dtype)
+    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
+        frames = self.log_mel(windows).to(self.network.dtype)
         for convolution in (self.network.conv1, self.network.conv2):
             # As a matrix product: faster for ever-changing lengths, and exact on a GPU.
-            patches = functional.pad(frames, (0, 0, 1, 1)).unfold(0, 3, convolution.stride[0])
+            patches = functional.pad(frames, (0, 0, 1, 1)).unfold(1, 3, convolution.stride[0])
             weight = convolution.weight.flatten(1)
             frames = functional.gelu(
-                functional.linear(patches.flatten(1), weight, convolution.bias)
+                functional.linear(patches.flatten(2), weight, convolution.bias)
             )
         return frames
 
@@ -157,7 +186,7 @@ class WhisperBackbone(Backbone):
 
 
 class LogMel:
-    """Whisper's log-mel spectrogram, [frame, band]: 25 ms frames, 10 ms apart, 80 dB deep."""
+    """Whisper's log-mel spectrogram, [window, frame, band]: 25 ms every 10 ms, 80 dB deep."""
 
     frame, hop = 400, 160
 
@@ -166,11 +195,60 @@ class LogMel:
             self.frame // 2 + 1, bands, 0, SAMPLING_RATE / 2, SAMPLING_RATE, "slaney", "slaney"
         ).astype("float32")
 
-    def __call__(self, window: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(window.device.type, enabled=False):
-            taper = torch.hann_window(self.frame, device=window.device)
-            spectrum = torch.stft(window, self.frame, self.hop, window=taper, return_complex=True)
-            power = (spectrum.real**2 + spectrum.imag**2).T
-            mel = power @ torch.from_numpy(self.filters).to(window.device)
+    def __call__(self, windows: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(windows.device.type, enabled=False):
+            taper = torch.hann_window(self.frame, device=windows.device)
+            spectrum = torch.stft(windows, self.frame, self.hop, window=taper, return_complex=True)
+            power = (spectrum.real**2 + spectrum.imag**2).mT
+            mel = power @ torch.from_numpy(self.filters).to(windows.device)
             level = mel.clamp(min=1e-10).log() / math.log(10)
-            return (torch.maximum(level, level.max() - 8) + 4) / 4
+            return (torch.maximum(level, level.amax((1, 2), keepdim=True) - 8) + 4) / 4
+
+
+class ConvolutionalBackbone(Backbone):
+    """One of the paper's baselines, trained from scratch. Its only hidden state is 0."""
+
+    def run_layers(
+        self, frames: torch.Tensor, mask: torch.Tensor, depth: int
+    ) -> list[torch.Tensor]:
+        return [frames]
+
+
+class Cnn1d(ConvolutionalBackbone):
+    """Strided convolutions over the raw signal."""
+
+    width = 64
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        shapes = [(1, 16, 64, 16), (16, 32, 8, 4), (32, self.width, 8, 4)]
+        self.network = nn.Sequential()
+        for inputs, outputs, kernel, stride in shapes:
+            convolution = nn.Conv1d(inputs, outputs, kernel, stride)
+            self.network.extend([convolution, nn.GroupNorm(1, outputs), nn.ReLU()])
+
+    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
+        return self.network(windows[:, None]).mT
+
+
+class Cnn2d(ConvolutionalBackbone):
+    """Three convolutional blocks over 40 MFCCs."""
+
+    coefficients = 40
+    channels = (1, 16, 32, 32)
+    width = channels[-1] * coefficients // 8
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__()
+        self.log_mel = LogMel(64)
+        # The orthonormal DCT-II.
+        cosines = np.cos(np.pi / 64 * np.outer(np.arange(64) + 0.5, np.arange(self.coefficients)))
+        self.cosines = (cosines / np.linalg.norm(cosines, axis=0)).astype("float32")
+        self.network = nn.Sequential()
+        for inputs, outputs in pairwise(self.channels):
+            convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
+            self.network.extend([convolution, nn.MaxPool2d(2), nn.GroupNorm(1, outputs), nn.ReLU()])
+
+    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
+        mfccs = self.log_mel(windows) @ torch.from_numpy(self.cosines).to(windows.device)
+        return self.network(mfccs[:, None]).transpose(1, 2).flatten(2)

@@ -1,14 +1,18 @@
 """From a backbone's name or folder to its description and its pre-trained weights."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import torch
-from huggingface_hub import HfApi, hf_hub_download, hf_hub_url
+from huggingface_hub import HfApi, hf_hub_download, metadata_load, try_to_load_from_cache
+from huggingface_hub.errors import HTTPError
+from transformers.utils import logging
 
-from .backbones import Backbone, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
-from .cnn import Cnn1d, Cnn2d
+from .backbones import Backbone, Cnn1d, Cnn2d, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
+from .saving import CARD, WEIGHTS, WEIGHTS_INDEX, without_bars
 
 FROM_SCRATCH: dict[str, type[Backbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}
 BACKBONES: dict[str, type[Backbone]] = {
@@ -32,10 +36,7 @@ IRRELEVANT_KEYS = {
     "torch_dtype",
     "transformers_version",
 }
-
-
-class BackboneUnavailableError(OSError):
-    """Its message names the backbone, which is not the model that the user asked for."""
+WEIGHT_FILES = (WEIGHTS, WEIGHTS_INDEX, "pytorch_model.bin", "pytorch_model.bin.index.json")
 
 
 def describe_backbone(
@@ -46,7 +47,7 @@ def describe_backbone(
         config: dict[str, Any] = {"model_type": source}
         return {"source": None, "revision": None, "num_layers": 0, "stored": True, "config": config}
     is_folder = Path(source).is_dir()
-    file = Path(source, "config.json") if is_folder else _fetch_config(source, revision)
+    file = Path(source, "config.json") if is_folder else _fetch(source, ["config.json"], revision)
     config = json.loads(file.read_text(encoding="utf-8"))
     if config.get("model_type") not in BACKBONES:
         raise ValueError(
@@ -66,6 +67,7 @@ def describe_backbone(
     return {
         "source": None if is_folder else source,
         "revision": None if is_folder else file.parent.name,
+        "licence": _licence(source, file.parent.name),
         "num_layers": depth,
         "stored": is_folder,
         "config": config,
@@ -80,52 +82,73 @@ def load_pretrained(
     backbone: Backbone, source: str, revision: str | None, **hub_options: Any
 ) -> None:
     """Put a checkpoint's weights into `backbone`, beneath any adapters that it has."""
-    network = backbone.network
-    # The layers that were cut off, and any decoder, are left in the file without a report.
-    loader: Any = type(
-        type(network).__name__,
-        (type(network),),
-        {"_keys_to_ignore_on_load_unexpected": [".*"], "__module__": type(network).__module__},
+    # From a folder: given a name, transformers would ask the Hub to convert a .bin at every load.
+    folder = (
+        Path(source) if Path(source).is_dir() else _fetch_weights(source, revision, hub_options)
     )
-    options = hub_options | {
-        "config": network.config,
-        "revision": revision,
-        "dtype": torch.float32,
-        "key_mapping": backbone.key_mapping,
-        "use_kernels": False,
-        "output_loading_info": True,
-    }
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # or it lists the layers that were cut off, and any decoder
     try:
-        # A pinned revision never changes, so a cached copy needs no word with the Hub.
-        pretrained, report = loader.from_pretrained(source, **options | {"local_files_only": True})
-    except OSError:
-        try:
-            if not hub_options.get("local_files_only"):
-                # One request that fails at once, where the download would retry for minutes.
-                api = HfApi(token=hub_options.get("token"))
-                api.get_hf_file_metadata(url=hf_hub_url(source, "config.json", revision=revision))
-            pretrained, report = loader.from_pretrained(source, **options)
-        except Exception as error:
-            raise _unavailable(source) from error
+        with without_bars():
+            pretrained, report = type(backbone.network).from_pretrained(
+                folder,
+                config=backbone.network.config,
+                dtype=torch.float32,
+                key_mapping=backbone.key_mapping,
+                use_kernels=False,
+                output_loading_info=True,
+            )
+    finally:
+        logging.set_verbosity(verbosity)
     if report["missing_keys"]:
         raise ValueError(f"The backbone {source} lacks weights: {min(report['missing_keys'])}")
     weights = pretrained.state_dict()
     with torch.no_grad():
-        for name, tensor in network.state_dict().items():
-            if "lora_" not in name:
-                tensor.copy_(weights[name.replace(".base_layer", "")])
+        for name, tensor in backbone.pretrained_weights().items():
+            tensor.copy_(weights[name])
+    backbone.fetched_checksum = backbone.checksum()
 
 
-def _fetch_config(source: str, revision: str | None) -> Path:
-    """The file lies in a folder named after the commit that served it."""
-    try:
-        return Path(hf_hub_download(source, "config.json", revision=revision))
-    except Exception as error:
-        raise _unavailable(source) from error
+def _fetch_weights(source: str, revision: str | None, hub_options: dict[str, Any]) -> Path:
+    file = _fetch(source, WEIGHT_FILES, revision, **hub_options)
+    if file.suffix == ".json":
+        for shard in set(json.loads(file.read_text(encoding="utf-8"))["weight_map"].values()):
+            _fetch(source, [shard], revision, **hub_options)
+    return file.parent
 
 
-def _unavailable(source: str) -> BackboneUnavailableError:
-    return BackboneUnavailableError(
+def _fetch(
+    source: str,
+    names: Sequence[str],
+    revision: str | None,
+    *,
+    cache_dir: str | None = None,
+    token: str | bool | None = None,
+    local_files_only: bool = False,
+) -> Path:
+    """The first of these files that the repo has. It lies in a folder named after its commit."""
+    with suppress(HTTPError, OSError, ValueError):
+        for name in names:
+            if isinstance(cached := try_to_load_from_cache(source, name, cache_dir, revision), str):
+                return Path(cached)
+        # Asking fails at once without a network, where a download would retry for minutes.
+        for name in () if local_files_only else names:
+            if HfApi(token=token).file_exists(source, name, revision=revision):
+                options: dict[str, Any] = {"cache_dir": cache_dir, "token": token}
+                return Path(hf_hub_download(source, name, revision=revision, **options))
+    raise OSError(
         f"The backbone {source} could not be had from a folder, the cache or the Hugging Face "
-        "Hub. Check its name and the connection; it is downloaded only once."
+        "Hub. Check its name, the connection and the disk; it is downloaded only once."
     )
+
+
+def _licence(source: str, revision: str | None) -> str | None:
+    """As its card states it, in the Hub's identifiers."""
+    try:
+        is_folder = Path(source).is_dir()
+        file = Path(source, CARD) if is_folder else _fetch(source, [CARD], revision)
+        card = metadata_load(file) or {}
+    except OSError:  # it has no card
+        return None
+    licence = card.get("license_name") or card.get("license")
+    return ", ".join(licence) if isinstance(licence, list) else licence

@@ -1,42 +1,64 @@
 """What a saved model says about itself."""
 
-from typing import Any
+import os
+from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
-FORMAT_VERSION = 1
-DETECTION_LABELS = ["healthy", "pathological"]
-# The name of an expert that takes every recording type.
-SHARED_EXPERT = "all"
+from .answer import SHARED_EXPERT, Rules
+from .gates import RatingScale
+from .saving import MODEL_TYPE, REMOTE_PIPELINES, RUN_KEY, PrivatePushMixin, model_folder
+from .task import STATUS, Detection, Task
+
+FORMAT_VERSION = 2
 
 
-class VoiceDisorderConfig(PreTrainedConfig):
-    """The backbones, the experts on them, and the rules that turn their logits into an answer.
+class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
+    """The backbones, the experts on them, and the rules that turn their outputs into an answer.
 
     Args:
-        target: The column that the model predicts; `status` is detection.
-        backbones: By name: `source`, `revision`, `num_layers`, the network's own `config`, and
-            `stored`, which is false if the weights are fetched from `source`.
+        target: The column that the model predicts. `status` is detection; another column has
+            classes in `id2label`, or none and one entry in `ratings` if it is a number.
+        backbones: By name: `source`, `revision`, `licence`, `num_layers`, the network's own
+            `config`, and `stored`, which is false if the weights are fetched from `source`.
         experts: By recording type, or `all`: `backbone`, `mode`, the hidden-state `layers`,
             their `pooling`, `hidden_size` and `lora_rank`.
         gate: A name in `GATES`.
         gate_weights: By recording type, the weight of its logits in the `sum` gate.
         threshold: The score from which detection answers `pathological`.
         min_confidence: An answer less confident than this is `uncertain`.
+        sure_below: If set, `healthy` is sure only under this score, wherever the threshold is.
+        sure_above: If set, `pathological` is sure only from this score on.
+        ratings: By name, each rating's `RatingScale`. The heads have them in this order.
         training: The corpora, licences and prevalence behind the weights.
+
+    Example:
+        >>> config = VoiceDisorderConfig.from_pretrained("runs/clinic")
+        >>> config.task.name, config.labels
+        ('detection', ['healthy', 'pathological'])
     """
 
-    model_type = "voice-disorder"
+    model_type = MODEL_TYPE
+    # `compute_metrics` gets the logits alone, as from any classifier.
+    keys_to_ignore_at_inference: ClassVar = [
+        "ratings",
+        "expert_logits",
+        "expert_ratings",
+        "embeddings",
+    ]
 
     def __init__(
         self,
-        target: str = "status",
+        target: str = STATUS,
         backbones: dict[str, dict[str, Any]] | None = None,
         experts: dict[str, dict[str, Any]] | None = None,
         gate: str = "entropy",
         gate_weights: dict[str, float] | None = None,
         threshold: float = 0.5,
         min_confidence: float = 0.0,
+        sure_below: float | None = None,
+        sure_above: float | None = None,
+        ratings: dict[str, RatingScale] | None = None,
         training: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
         **kwargs: Any,
@@ -46,10 +68,14 @@ class VoiceDisorderConfig(PreTrainedConfig):
                 f"This model is saved in format {format_version}, but this release reads formats "
                 f"up to {FORMAT_VERSION}. Upgrade voice-disorder to use it."
             )
-        if not __name__.startswith("transformers_modules"):
-            # The package has registered the task; this key would demand trust_remote_code.
-            kwargs.pop("custom_pipelines", None)
-        kwargs.setdefault("id2label", dict(enumerate(DETECTION_LABELS)))
+        order = kwargs.pop("rating_order", None)
+        if hasattr(type(self), "custom_pipelines"):
+            kwargs.pop("custom_pipelines", None)  # the installed package has its own
+        if "num_labels" not in kwargs:
+            is_number = bool(ratings) and target != STATUS
+            kwargs.setdefault(
+                "id2label", dict(enumerate(() if is_number else Task.of(STATUS).labels))
+            )
         super().__init__(**kwargs)
         self.label2id = {label: index for index, label in enumerate(self.labels)}
         self.format_version = format_version
@@ -60,15 +86,54 @@ class VoiceDisorderConfig(PreTrainedConfig):
         self.gate_weights = gate_weights or {}
         self.threshold = threshold
         self.min_confidence = min_confidence
+        self.sure_below, self.sure_above = sure_below, sure_above
+        self.ratings = {name: (ratings or {})[name] for name in order or ratings or {}}
         self.training = training or {}
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:
+        """`AutoConfig` has read the folder that it was given, which may not be the model's own."""
+        source = kwargs.get("name_or_path")
+        if source and (RUN_KEY in config_dict or model_folder(source) != os.fspath(source)):
+            config_dict, _ = cls.get_config_dict(source)
+        return super().from_dict(config_dict, **kwargs)
+
+    @classmethod
+    def get_config_dict(
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], **kwargs: Any
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        return super().get_config_dict(model_folder(pretrained_model_name_or_path), **kwargs)
+
+    def to_dict(self) -> dict[str, Any]:
+        # config.json's keys are sorted, which would shuffle the ratings.
+        content = super().to_dict() | {"rating_order": list(self.ratings)}
+        content.pop("custom_pipelines", None)
+        return content | ({"custom_pipelines": REMOTE_PIPELINES} if "auto_map" in content else {})
 
     @property
     def labels(self) -> list[str]:
         return [self.id2label[index] for index in range(len(self.id2label))]
 
     @property
+    def task(self) -> Task:
+        return Task.of(self.target, self.labels)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(vars(self))
+
+    @property
     def is_detection(self) -> bool:
-        return self.target == "status"
+        return isinstance(self.task, Detection)
+
+    @property
+    def backbone_licences(self) -> dict[str, str]:
+        """By backbone's name on the Hub, or its type if it came from a folder: its licence."""
+        return {
+            entry["source"] or entry["config"]["model_type"]: entry["licence"]
+            for entry in self.backbones.values()
+            if entry.get("licence")
+        }
 
     def expert_for(self, recording_type: str) -> str | None:
         return next(

@@ -1,4 +1,4 @@
-"""An expert: how it summarises a window's hidden states, and the head that classifies them."""
+"""An expert: its summary of a window's hidden states, and the heads that classify and rate it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from transformers import initialization
 
 from .backbones import Backbone
 
@@ -46,36 +47,62 @@ class Summary:
 
 
 class Expert(nn.Module):
-    """The weights that are one expert's own: its head and its calibration."""
+    """The weights that are one expert's own: its heads and its calibration.
 
-    def __init__(self, settings: dict[str, Any], backbone_width: int, num_labels: int) -> None:
+    Both heads read the same standardised features. `rater` is linear, and gives each rating as a
+    share of its scale, so that one learning rate suits all heads. A head without outputs is None.
+    """
+
+    def __init__(
+        self, settings: dict[str, Any], backbone_width: int, num_labels: int, num_ratings: int = 0
+    ) -> None:
         super().__init__()
         self.summary = Summary(settings["layers"], settings["pooling"])
         size = sum(self.summary.part_sizes(backbone_width).values())
         self.feature_mean = nn.Buffer(torch.zeros(size))
         self.feature_scale = nn.Buffer(torch.ones(size))
-        hidden_size = settings["hidden_size"]
+        hidden_size = settings["hidden_size"] if num_labels else 0
         self.hidden = nn.Sequential()
         if hidden_size:
             self.hidden.extend([nn.Linear(size, hidden_size), nn.GELU()])
-        self.classifier = nn.Linear(hidden_size or size, num_labels)
+        self.classifier: Any = nn.Linear(hidden_size or size, num_labels) if num_labels else None
+        self.rater: Any = nn.Linear(size, num_ratings) if num_ratings else None
         self.calibration_scale = nn.Buffer(torch.ones(()))
         self.calibration_bias = nn.Buffer(torch.zeros(num_labels))
+
+    def reset_parameters(self) -> None:
+        """Fill the buffers that a checkpoint did not."""
+        for buffer in (self.feature_mean, self.calibration_bias):
+            initialization.zeros_(buffer)
+        for buffer in (self.feature_scale, self.calibration_scale):
+            initialization.ones_(buffer)
 
     def new_classifier(self, num_labels: int) -> None:
         """Start again from no opinion, for as many labels."""
         device = self.feature_mean.device
-        self.classifier = nn.Linear(self.classifier.in_features, num_labels, device=device)
-        nn.init.zeros_(self.classifier.weight)
-        nn.init.zeros_(self.classifier.bias)
+        size = self.hidden[0].out_features if self.hidden else len(self.feature_mean)
+        self.classifier = nn.Linear(size, num_labels, device=device) if num_labels else None
+        for weight in self.classifier.parameters() if num_labels else ():
+            nn.init.zeros_(weight)
         self.calibration_bias = nn.Buffer(torch.zeros(num_labels, device=device))
+
+    def standardise(self, features: torch.Tensor) -> torch.Tensor:
+        return (features - self.feature_mean) / self.feature_scale
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         """Logits before calibration."""
-        return self.head((features - self.feature_mean) / self.feature_scale)
+        return self.head(self.standardise(features))
 
     def head(self, standard: torch.Tensor) -> torch.Tensor:
+        if self.classifier is None:
+            return standard[..., :0]
         return self.classifier(self.hidden(standard.to(self.classifier.weight.dtype))).float()
+
+    def rate(self, standard: torch.Tensor) -> torch.Tensor:
+        """Each rating, from 0 at its scale's minimum to 1 at its maximum."""
+        if self.rater is None:
+            return standard[..., :0]
+        return self.rater(standard.to(self.rater.weight.dtype)).float()
 
     def calibrate(self, logits: torch.Tensor) -> torch.Tensor:
         return logits * self.calibration_scale + self.calibration_bias

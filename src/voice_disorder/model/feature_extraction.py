@@ -1,13 +1,13 @@
 """The transformers feature extractor: `audio.clips` with settings that are saved and loaded."""
 
 import logging
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
 import numpy as np
 import torch
-from transformers.feature_extraction_utils import BatchFeature, FeatureExtractionMixin
+from transformers import BatchFeature, FeatureExtractionMixin, SequenceFeatureExtractor
 
 from ..audio.clips import (
     Clip,
@@ -21,13 +21,16 @@ from ..audio.clips import (
 from ..audio.loading import SAMPLING_RATE
 from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
 from ..audio.settings import FORMAT_1_SETTINGS, ClipSettings
+from .saving import PrivatePushMixin
 
 logger = logging.getLogger(__name__)
 
 SETTING_NAMES = tuple(field.name for field in fields(ClipSettings))
+# A training row's keys for the model's targets, and what stands for a missing value in each.
+TARGETS = {"labels": -100, "ratings": np.nan, "weights": 1.0}
 
 
-class VoiceDisorderFeatureExtractor(FeatureExtractionMixin):
+class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
     """Decodes, checks, splits and trims recordings. It keeps no state: threads can share one.
 
     Args:
@@ -48,7 +51,10 @@ class VoiceDisorderFeatureExtractor(FeatureExtractionMixin):
                 "out: recordings at other rates are resampled."
             )
         settings = ClipSettings(**{name: kwargs[name] for name in SETTING_NAMES if name in kwargs})
-        super().__init__(sampling_rate=sampling_rate, **kwargs | asdict(settings))
+        # Windows are never padded, so a sequence extractor's own settings do not apply.
+        FeatureExtractionMixin.__init__(
+            self, sampling_rate=sampling_rate, **kwargs | asdict(settings)
+        )
 
     @classmethod
     def from_dict(cls, feature_extractor_dict: dict[str, Any], **kwargs: Any) -> Any:
@@ -64,20 +70,31 @@ class VoiceDisorderFeatureExtractor(FeatureExtractionMixin):
     ) -> BatchFeature:
         """The model's arguments for a recording, a session or many of either.
 
+        A session may come with `labels` (or `label`), `ratings` and `weights`, or be one that
+        has been through here before, so the extractor is also a `Trainer`'s `data_collator`.
         `sampling_rate` is that of arrays that come without one. Warnings are logged.
         """
         if return_tensors != "pt":
             raise ValueError(f"return_tensors must be 'pt', not {return_tensors!r}.")
         items = as_sessions(inputs)
         batch: dict[str, list[Any]] = {name: [] for name in self.model_input_names}
+        targets = []
         for number, item in enumerate([inputs] if items is None else items):
-            prepared = self.prepare_session(_with_rate(as_session(item), sampling_rate))
-            for warning in prepared.warnings:
-                logger.warning(warning["message"])
-            batch["windows"] += map(torch.from_numpy, prepared.windows)
-            batch["recording_types"] += prepared.recording_types
-            batch["sessions"] += [number] * len(prepared.windows)
-        return BatchFeature(batch)
+            item, target = _without_targets(item)
+            if not (isinstance(item, Mapping) and "windows" in item):
+                prepared = self.prepare_session(_with_rate(as_session(item), sampling_rate))
+                for warning in prepared.warnings:
+                    logger.warning(warning["message"])
+                item = vars(prepared)
+            batch["windows"] += [torch.as_tensor(w, dtype=torch.float32) for w in item["windows"]]
+            batch["recording_types"] += map(str, item["recording_types"])
+            batch["sessions"] += [number] * len(item["windows"])
+            targets.append(target)
+        return BatchFeature(_stacked(targets) | batch)
+
+    def pad(self, processed_features: Any, *_: Any, **__: Any) -> BatchFeature:
+        """What a `Trainer` collates with, when the extractor is its `processing_class`."""
+        return self(processed_features)
 
     def prepare_session(
         self,
@@ -110,6 +127,35 @@ class VoiceDisorderFeatureExtractor(FeatureExtractionMixin):
     def windows(self, clip: Clip) -> list[np.ndarray]:
         """The whole clip, as views of equal length and at most `window_s`."""
         return cut_windows(clip, self.settings)
+
+
+def _without_targets(item: Any) -> tuple[Any, dict[str, Any]]:
+    if not isinstance(item, Mapping):
+        return item, {}
+    row = dict(item)
+    label = row.pop("label", None)
+    targets = {name: row.pop(name, None) for name in TARGETS}
+    if targets["labels"] is None and not isinstance(label, str):
+        targets["labels"] = label
+    if item and not row:
+        raise ValueError(
+            "The Trainer has dropped this row's recordings. Pass remove_unused_columns=False, "
+            "or prepare the rows first with dataset.map(extractor)."
+        )
+    return row, {name: value for name, value in targets.items() if value is not None}
+
+
+def _stacked(rows: Sequence[Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+    """Each target that any row has, with a row for every session."""
+    stacked = {}
+    for name, missing in TARGETS.items():
+        if any(name in row for row in rows):
+            kind = float if name == "ratings" else None  # which makes NaN of None
+            cells = [np.asarray(row.get(name, missing), kind).ravel() for row in rows]
+            values = torch.from_numpy(np.stack(np.broadcast_arrays(*cells)))
+            values = values.float() if values.is_floating_point() else values.long()
+            stacked[name] = values if name == "ratings" else values.squeeze(1)
+    return stacked
 
 
 def _with_rate(session: Session, sampling_rate: int | None) -> Session:

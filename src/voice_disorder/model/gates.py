@@ -1,47 +1,85 @@
-"""The rules that turn the experts' logits into one answer.
+"""How much each expert's logits and ratings count in a session's, and the label that follows.
 
-A gate takes logits of shape [session, recording type, label], NaN where a session lacks that
-type. It returns [session, label].
+All of it is NumPy. A gate gives shares, not logits, so that the model can apply the same ones to
+tensors and keep their gradients. Expert outputs are [session, recording type, label or rating],
+NaN where a session lacks that type.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NotRequired, TypedDict
 
-import torch
+import numpy as np
+
+from ..audio.sessions import RECORDING_TYPES
 
 
-def surest_expert(logits: torch.Tensor) -> torch.Tensor:
+class RatingScale(TypedDict):
+    """An entry of `config.ratings`."""
+
+    column: NotRequired[str]
+    minimum: float
+    maximum: float
+    # By recording type, its expert's weight in the mean; 1 where none is given.
+    weights: NotRequired[dict[str, float]]
+    # By the types heard, such as `sentence+vowel`: a and b of the half-width `a + b * value`.
+    half_width: NotRequired[dict[str, list[float]]]
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    shifted = logits - logits.max(axis=-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def surest_expert(logits: np.ndarray) -> np.ndarray:
     """Per session, the index of the recording type whose scores have the lowest entropy."""
-    log_scores = logits.double().log_softmax(dim=-1)
-    entropy = -(log_scores.exp() * log_scores).sum(dim=-1)
-    return entropy.nan_to_num(nan=torch.inf).argmin(dim=1)
+    log_scores = log_softmax(logits.astype(float))
+    entropy = -(np.exp(log_scores) * log_scores).sum(axis=-1)
+    return np.nan_to_num(entropy, nan=np.inf).argmin(axis=1)
 
 
-def entropy_gate(logits: torch.Tensor) -> torch.Tensor:
+def entropy_gate(logits: np.ndarray) -> np.ndarray:
     """The paper's gate: the surest expert answers alone."""
-    return logits[torch.arange(len(logits)), surest_expert(logits)]
+    return np.arange(logits.shape[1]) == surest_expert(logits)[:, None]
 
 
-def sum_gate(logits: torch.Tensor) -> torch.Tensor:
-    """Add the experts' evidence."""
-    return logits.nan_to_num().sum(dim=1)
+def sum_gate(logits: np.ndarray) -> np.ndarray:
+    """The experts' evidence is added."""
+    return ~np.isnan(logits[..., 0])
 
 
-GATES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "entropy": entropy_gate,
-    "sum": sum_gate,
-}
+# From the weighted logits to which experts count, [session, recording type].
+GATES: dict[str, Callable[[np.ndarray], np.ndarray]] = {"entropy": entropy_gate, "sum": sum_gate}
 
 
-def weigh(logits: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """The weights allow for overlap in the experts' evidence, so a lone expert keeps its own."""
-    several = (~logits[..., 0].isnan()).sum(dim=1, keepdim=True) > 1
-    return logits * torch.where(several, weights, 1.0)[..., None]
+def logit_shares(logits: np.ndarray, gate: str, weights: Mapping[str, float]) -> np.ndarray:
+    """The factor of each expert's logits in its session's: [session, recording type, 1].
+
+    The weights allow for overlap in the experts' evidence, so a lone expert keeps its own.
+    """
+    several = (~np.isnan(logits[..., 0])).sum(axis=1, keepdims=True) > 1
+    shares = np.where(several, [weights.get(kind, 1.0) for kind in RECORDING_TYPES], 1.0)[..., None]
+    return shares * GATES[gate](logits * shares)[..., None]
 
 
-def decide(logits: torch.Tensor, threshold: float | None) -> tuple[torch.Tensor, torch.Tensor]:
+def rating_shares(ratings: np.ndarray, scales: Mapping[str, RatingScale]) -> np.ndarray:
+    """The factor of each expert's ratings in their weighted mean, in the shape of `ratings`."""
+    heard = ~np.isnan(ratings)
+    weights = heard * np.array(
+        [
+            [scale.get("weights", {}).get(kind, 1.0) for scale in scales.values()]
+            for kind in RECORDING_TYPES
+        ]
+    )
+    # An expert without weight still answers where it is alone.
+    weights = np.where(weights.any(axis=1, keepdims=True), weights, heard)
+    return weights / weights.sum(axis=1, keepdims=True).clip(min=1e-12)
+
+
+def decide(logits: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:
     """Each session's label and confidence. Detection's confidence is 0.5 at its threshold."""
+    logits = logits.astype(float)
     if threshold is None:
-        confidence, label = logits.double().softmax(dim=-1).max(dim=-1)
-        return label, confidence
-    margin = logits.double().diff(dim=-1)[:, 0] - torch.tensor(threshold).double().logit()
-    return (margin >= 0).long(), margin.abs().sigmoid()
+        return logits.argmax(axis=-1), np.exp(log_softmax(logits).max(axis=-1))
+    with np.errstate(divide="ignore"):
+        margin = logits[:, 1] - logits[:, 0] - (np.log(threshold) - np.log1p(-threshold))
+    return (margin >= 0).astype(int), 1 / (1 + np.exp(-np.abs(margin)))

@@ -1,201 +1,456 @@
 """The mixture of experts, as a `PreTrainedModel`."""
 
+import copy
+import hashlib
 import importlib
+import json
 import os
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from torch import nn
+from torch.nn import functional
 from transformers import PreTrainedModel
-from transformers.utils import ModelOutput, cached_file
+from transformers.utils import ModelOutput, cached_file, can_return_tuple
 
 from ..audio.sessions import RECORDING_TYPES
+from .backbones import Backbone
 from .checkpoints import build_backbone, load_pretrained
-from .configuration import VoiceDisorderConfig
+from .configuration import FORMAT_VERSION, VoiceDisorderConfig
 from .experts import Expert, Summary
 from .feature_extraction import VoiceDisorderFeatureExtractor
-from .gates import GATES, weigh
-from .products import fast_products
-from .saving import push_model, save_model
+from .gates import logit_shares, rating_shares
+from .saving import (
+    CARD,
+    CONFIG,
+    PREPROCESSING,
+    REMOTE_CLASSES,
+    PrivatePushMixin,
+    model_folder,
+    replacing_model,
+    without_bars,
+    write_code,
+)
 
 CPU_BATCH_SAMPLES, GPU_BATCH_SAMPLES = 16_000 * 16, 16_000 * 240
 MAX_PADDING = 0.1
+UNLABELLED = -100
+# In the loss, a rating that is off by this share of its scale costs 1.
+RATING_ERROR_UNIT = 0.25
 # peft keeps the active adapter in the shared layers, so threads must take turns.
 ADAPTER_LOCK = threading.RLock()
 
 
 @dataclass
 class VoiceDisorderOutput(ModelOutput):
-    """`logits` is [session, label]; `expert_logits` is [session, recording type, label]."""
+    """The experts' outputs are NaN where a session lacks their recording type.
 
+    Args:
+        loss: If `labels` or `ratings` were given.
+        logits: [session, label]; for a numeric target, [session, 1] with the number.
+        ratings: [session, rating], in the order of `config.ratings`.
+        expert_logits: [session, recording type, label], calibrated.
+        expert_ratings: [session, recording type, rating], not clipped to their scales.
+        embeddings: On request, by recording type: the experts' features, [session, feature].
+    """
+
+    loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
+    ratings: torch.Tensor | None = None
     expert_logits: torch.Tensor | None = None
+    expert_ratings: torch.Tensor | None = None
+    embeddings: dict[str, torch.Tensor] | None = None
 
 
-class VoiceDisorderModel(PreTrainedModel):
-    """An expert per recording type, and a gate between them."""
+class WindowFeatures(NamedTuple):
+    """One recording type's windows: their features, their sessions' numbers and their lengths."""
+
+    values: torch.Tensor
+    sessions: torch.Tensor
+    lengths: torch.Tensor
+
+    def session_means(self, rows: torch.Tensor, sessions: int) -> torch.Tensor:
+        """A row per window to a row per session, by length; NaN for a session without windows."""
+        index, lengths = self.sessions.to(rows.device), self.lengths.to(rows)[:, None]
+        totals = rows.new_zeros(sessions, rows.shape[1]).index_add(0, index, rows * lengths)
+        heard = rows.new_zeros(sessions, 1).index_add(0, index, lengths)
+        return (totals / heard.clamp(min=1e-9)).masked_fill(heard == 0, torch.nan)
+
+
+class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
+    """An expert per recording type, and a gate between them.
+
+    `extractor` is the feature extractor that the weights were trained with, and `card` the text
+    of their README.md. Both are saved and loaded with them.
+
+    Example:
+        >>> model = VoiceDisorderModel.from_pretrained("runs/clinic")
+        >>> batch = model.extractor([{"sentence": "s.wav", "vowel": "a.wav"}])
+        >>> model(**batch, labels=torch.tensor([1])).loss.backward()
+    """
 
     config_class = VoiceDisorderConfig
-    main_input_name = "windows"
     input_modalities = ("audio",)
+    accepts_loss_kwargs = False
+    supports_gradient_checkpointing = True
     _supports_sdpa = True
-    # `from_pretrained` below checks these itself: a backbone that is not stored is fetched.
-    _keys_to_ignore_on_load_missing: ClassVar = [r"^backbones\."]
 
     def __init__(self, config: VoiceDisorderConfig) -> None:
         super().__init__(config)
+        if config.num_labels == 1 or not (config.labels or len(config.ratings) == 1):
+            raise ValueError(
+                "A model has two labels or more. For a number, pass target=NAME, id2label={} and "
+                'ratings={NAME: {"minimum": ..., "maximum": ...}}.'
+            )
         self.backbones: Any = nn.ModuleDict(
             {name: build_backbone(entry) for name, entry in config.backbones.items()}
         )
         self.experts: Any = nn.ModuleDict()
         for name, settings in config.experts.items():
-            backbone: Any = self.backbones[settings["backbone"]]
-            self.experts[name] = Expert(settings, backbone.width, config.num_labels)
-            if settings["mode"] == "lora":
-                _add_adapter(backbone, name, settings["lora_rank"])
-        # They stay with the weights, which were trained on this extractor's windows.
+            width = self.backbones[settings["backbone"]].width
+            self.experts[name] = Expert(settings, width, config.num_labels, len(config.ratings))
         self.card: str | None = None
         self.extractor = VoiceDisorderFeatureExtractor()
+        self._keys_to_ignore_on_load_missing = [
+            rf"^backbones\.{name}\.(?!.*lora_)"
+            for name, entry in config.backbones.items()
+            if not entry["stored"]
+        ]
         self.post_init()
+        # Only now, or the backbone would initialise an adapter as it does its own layers.
+        for name, settings in config.experts.items():
+            if settings["mode"] == "lora":
+                _add_adapter(self.backbones[settings["backbone"]], name, settings["lora_rank"])
+                # A layer that is run again for its gradient would have another expert's adapter.
+                self.supports_gradient_checkpointing = False
 
     def _init_weights(self, module: nn.Module) -> None:
-        """Every module initialises itself when it is built."""
+        if hasattr(module, "reset_parameters"):
+            module.reset_parameters()
 
+    @can_return_tuple
     def forward(
         self,
         windows: Sequence[torch.Tensor],
         recording_types: Sequence[str],
-        sessions: Sequence[int] | None = None,
+        sessions: Sequence[int] | torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        ratings: torch.Tensor | None = None,
+        weights: torch.Tensor | None = None,
+        output_embeddings: bool = False,
+        **unused: Any,
     ) -> VoiceDisorderOutput:
-        """Score unpadded windows from the feature extractor, numbered by session from 0."""
-        sessions = [0] * len(windows) if sessions is None else sessions
-        shape = (max(sessions) + 1, len(RECORDING_TYPES))
-        totals, lengths = torch.zeros(*shape, self.config.num_labels), torch.zeros(*shape, 1)
-        for column, recording_type in enumerate(RECORDING_TYPES):
-            chosen = [index for index, kind in enumerate(recording_types) if kind == recording_type]
-            name = self.config.expert_for(recording_type)
-            if not chosen or name is None:
-                continue
-            expert = self.experts[name]
-            features = self.features(name, [windows[index] for index in chosen])
-            for index, row in zip(chosen, features, strict=True):
-                logits = expert.calibrate(expert(row)).cpu()
-                if not logits.isfinite().all():
-                    raise FloatingPointError(
-                        f"The {name} expert gave a non-finite score: the model's weights are "
-                        "damaged, or its precision is too low."
-                    )
-                totals[sessions[index], column] += logits * len(windows[index])
-                lengths[sessions[index], column] += len(windows[index])
-        expert_logits = totals / lengths
-        return VoiceDisorderOutput(logits=self.gate(expert_logits), expert_logits=expert_logits)
+        """Score sessions, and give a loss if they have labels or ratings.
 
-    def gate(self, expert_logits: torch.Tensor) -> torch.Tensor:
-        return GATES[self.config.gate](self.weighted(expert_logits))
-
-    def weighted(self, expert_logits: torch.Tensor) -> torch.Tensor:
-        weights = [self.config.gate_weights.get(kind, 1.0) for kind in RECORDING_TYPES]
-        return weigh(expert_logits, torch.tensor(weights))
+        Args:
+            windows: Unpadded, from the feature extractor.
+            recording_types: Each window's.
+            sessions: Each window's session, numbered from 0. By default they are all one.
+            labels: Per session a class's index, or the number for a numeric target. -100 is none.
+            ratings: [session, rating], in the order of `config.ratings`; NaN where unrated.
+            weights: Per session, the factor of its loss.
+            output_embeddings: Whether to give each expert's features too.
+            **unused: Must be None, as the arguments that peft passes for text models are.
+        """
+        if given := [name for name, value in unused.items() if value is not None]:
+            raise TypeError(f"forward() got an unexpected keyword argument {given[0]!r}")
+        numbers = torch.as_tensor([0] * len(windows) if sessions is None else sessions).cpu()
+        lengths, count = torch.tensor([len(window) for window in windows]), int(numbers.max()) + 1
+        features = {}
+        for kind in RECORDING_TYPES:
+            chosen = [index for index, each in enumerate(recording_types) if each == kind]
+            if chosen and (name := self.config.expert_for(kind)):
+                values = self.features(name, [windows[index] for index in chosen])
+                features[kind] = WindowFeatures(values, numbers[chosen], lengths[chosen])
+        raw_logits, expert_ratings = self.expert_outputs(features, count)
+        expert_logits, loss = self.calibrate(raw_logits), None
+        if labels is not None or ratings is not None:
+            loss = self.expert_loss(expert_logits, expert_ratings, labels, ratings, weights)
+            if self.training:
+                self.card = None  # its figures are those of the weights that are being left
+        rated = self.rate(expert_ratings)
+        return VoiceDisorderOutput(
+            loss=loss,
+            logits=self.gate(expert_logits) if self.config.labels else rated,
+            ratings=rated,
+            expert_logits=expert_logits,
+            expert_ratings=expert_ratings,
+            embeddings={
+                kind: part.session_means(part.values, count) for kind, part in features.items()
+            }
+            if output_embeddings
+            else None,
+        )
 
     def features(
         self, expert_name: str, windows: Sequence[torch.Tensor], summary: Summary | None = None
     ) -> torch.Tensor:
-        """What an expert's head is given: a row per window, whatever else is in the batch."""
+        """What an expert's heads are given: a row per window, whatever else is in the batch."""
         expert = self.experts[expert_name]
         summary, device = summary or expert.summary, expert.feature_mean.device
+        limit = CPU_BATCH_SAMPLES if device.type == "cpu" else GPU_BATCH_SAMPLES
         rows: dict[int, torch.Tensor] = {}
-        with self._backbone_of(expert_name) as backbone, fast_products(device):
-            for batch in _batches(
-                windows, CPU_BATCH_SAMPLES if device.type == "cpu" else GPU_BATCH_SAMPLES
-            ):
+        with self._backbone_of(expert_name) as backbone:
+            for batch in _batches(windows, limit):
                 features = summary(backbone, [windows[index].to(device) for index in batch])
                 rows.update(zip(batch, features, strict=True))
         return torch.stack([rows[index] for index in range(len(windows))])
 
+    def expert_outputs(
+        self, features: Mapping[str, WindowFeatures], sessions: int
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """From features by recording type to the experts' uncalibrated logits and their ratings.
+
+        Both are [session, recording type, ...], and NaN where a session lacks that type.
+        """
+        num_labels, device = self.config.num_labels, self.device
+        shape = (sessions, len(RECORDING_TYPES), num_labels + len(self.config.ratings))
+        outputs = torch.full(shape, torch.nan, device=device)
+        for kind, windows in features.items():
+            name = self.config.expert_for(kind)
+            expert = self.experts[name]
+            standard = expert.standardise(windows.values.to(device))
+            rows = torch.cat([expert.head(standard), expert.rate(standard)], dim=1)
+            if not self.training and not rows.isfinite().all():
+                raise FloatingPointError(
+                    f"The {name} expert gave a non-finite score: the model's weights are "
+                    "damaged or have diverged, or its precision is too low."
+                )
+            outputs[:, RECORDING_TYPES.index(kind)] = windows.session_means(rows, sessions)
+        bottom, top = self._scales(outputs)
+        return outputs[..., :num_labels], bottom + outputs[..., num_labels:] * (top - bottom)
+
+    def calibrate(self, raw_logits: torch.Tensor) -> torch.Tensor:
+        """Apply each expert's calibration to [session, recording type, label]."""
+        columns = list(raw_logits.to(self.device).unbind(dim=1))
+        for column, kind in enumerate(RECORDING_TYPES):
+            if name := self.config.expert_for(kind):
+                columns[column] = self.experts[name].calibrate(columns[column])
+        return torch.stack(columns, dim=1).to(raw_logits.device)
+
+    def gate(self, expert_logits: torch.Tensor) -> torch.Tensor:
+        """From the experts' calibrated logits to [session, label]."""
+        shares = logit_shares(_array(expert_logits), self.config.gate, self.config.gate_weights)
+        return _mix(expert_logits, shares)
+
+    def rate(self, expert_ratings: torch.Tensor) -> torch.Tensor:
+        """From the experts' ratings to [session, rating], within their scales."""
+        means = _mix(expert_ratings, rating_shares(_array(expert_ratings), self.config.ratings))
+        return means.clamp(*self._scales(means))
+
+    def expert_loss(
+        self,
+        expert_logits: torch.Tensor,
+        expert_ratings: torch.Tensor,
+        labels: torch.Tensor | None = None,
+        ratings: torch.Tensor | None = None,
+        weights: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """The labels' mean cross-entropy plus the ratings' mean squared error.
+
+        Each expert answers for its own recordings. Through the gate, only the surer would learn.
+        """
+        count = len(expert_logits)
+        factors = _per_session(torch.ones(count) if weights is None else weights, expert_logits)
+        loss = expert_logits.nan_to_num().sum() * 0 + expert_ratings.nan_to_num().sum() * 0
+        if labels is not None:
+            labels = _per_session(labels, expert_logits)
+            if self.config.labels:
+                known = ~expert_logits[..., 0].isnan() & (labels != UNLABELLED)
+                rows = known.nonzero()[:, 0]
+                truth = labels[rows, 0].long()
+                errors = functional.cross_entropy(expert_logits[known], truth, reduction="none")
+                loss = loss + (errors * factors[rows, 0]).sum() / max(len(rows), 1)
+            else:
+                ratings = labels.masked_fill(labels == UNLABELLED, torch.nan)
+        if ratings is not None:
+            truth = _per_session(ratings, expert_ratings, len(self.config.ratings))[:, None]
+            known = ~(expert_ratings - truth).isnan()
+            bottom, top = self._scales(truth)
+            errors = (expert_ratings - truth).masked_fill(~known, 0) / (top - bottom)
+            errors = (errors / RATING_ERROR_UNIT).square() * factors[..., None]
+            loss = loss + errors.sum() / known.sum().clamp(min=1)
+        return loss
+
+    def _scales(self, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        scales = self.config.ratings.values()
+        bottom, top = [s["minimum"] for s in scales], [s["maximum"] for s in scales]
+        return like.new_tensor(bottom), like.new_tensor(top)
+
     @contextmanager
-    def _backbone_of(self, expert_name: str) -> Iterator[Any]:
+    def _backbone_of(self, expert_name: str) -> Iterator[Backbone]:
+        """The expert's backbone, with no other expert's adapter active."""
         backbone = self.backbones[self.config.experts[expert_name]["backbone"]]
         if not hasattr(backbone.network, "peft_config"):
             yield backbone
             return
+        own = [expert_name] if expert_name in backbone.network.peft_config else []
         with ADAPTER_LOCK:
-            own = [expert_name] if expert_name in backbone.network.peft_config else []
-            for module in backbone.modules():
-                if hasattr(module, "lora_A"):
-                    module.set_adapter(own)
+            # peft would also freeze the other adapters, whose gradients may be yet to come.
+            flags = [(weight, weight.requires_grad) for weight in backbone.parameters()]
+            from_outside = list(getattr(self, "peft_config", ()))
+            _peft(".functional").set_adapter(backbone.network, own + from_outside)
+            for weight, flag in flags:
+                weight.requires_grad_(flag)
             yield backbone
 
+    def digest(self) -> str:
+        """Of the weights and of every setting that shapes an answer, but the threshold."""
+        rules = vars(self.config.rules) | {"task": vars(self.config.task), "threshold": None}
+        settings = json.dumps([rules, self.config.experts], sort_keys=True)
+        digest = hashlib.sha256(settings.encode())
+        for _, tensor in sorted(self.state_dict().items()):
+            digest.update(tensor.float().cpu().contiguous().numpy().data.tobytes())
+        return digest.hexdigest()[:16]
+
     @classmethod
-    def from_pretrained(cls, source: str | os.PathLike[str], *args: Any, **kwargs: Any) -> Any:
-        """Load the model's own weights, then those of backbones that it names but does not hold."""
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any
+    ) -> Any:
+        """As in transformers, and for a run's folder too.
+
+        Backbones that the model names but does not hold are fetched. The weights are float32,
+        however they were stored, unless `dtype` names another type.
+        """
+        source = model_folder(pretrained_model_name_or_path)
         wants_report = kwargs.pop("output_loading_info", False)
+        if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
+            kwargs["dtype"] = torch.float32
         fixed = {"output_loading_info": True, "use_safetensors": True, "use_kernels": False}
         try:
-            model, report = super().from_pretrained(source, *args, **kwargs | fixed)
+            with without_bars():
+                model, report = super().from_pretrained(source, *args, **kwargs | fixed)
         except SafetensorError as error:
             raise ValueError(f"The model {source} is damaged: {error}.") from error
         if not model.experts:
             raise ValueError(f"The model {source} is damaged: its config.json names no expert.")
-        hub = {
-            key: kwargs[key] for key in ("cache_dir", "local_files_only", "token") if key in kwargs
-        }
+        fresh = [*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])]
+        may_be_fresh = "experts." if kwargs.get("ignore_mismatched_sizes") else ()
+        if lacking := [name for name in fresh if not name.startswith(may_be_fresh)]:
+            raise ValueError(f"The model {source} is damaged: it lacks {min(lacking)}.")
+
+        hub = {k: kwargs[k] for k in ("cache_dir", "local_files_only", "token") if k in kwargs}
         here = hub | {key: kwargs[key] for key in ("revision", "subfolder") if key in kwargs}
-        with safe_open(cached_file(source, "model.safetensors", **here), "pt") as file:
-            missing = set(model.own_weights()) - set(file.keys())
-        if missing:
-            raise ValueError(f"The model {source} is damaged: it lacks {min(missing)}.")
         for name, entry in model.config.backbones.items():
             if not entry["stored"]:
                 load_pretrained(model.backbones[name], entry["source"], entry["revision"], **hub)
         model.extractor = VoiceDisorderFeatureExtractor.from_pretrained(source, **here)
-        card = cached_file(source, "README.md", _raise_exceptions_for_missing_entries=False, **here)
-        model.card = Path(card).read_text(encoding="utf-8") if card else None
+        if any(".classifier." in name for name in fresh):
+            model._forget_calibration()
+        if not fresh:
+            with suppress(OSError):  # it has no card
+                card = cached_file(source, CARD, **here)
+                model.card = Path(card).read_text(encoding="utf-8") if card else None
         return (model, report) if wants_report else model
 
-    def own_weights(self) -> dict[str, torch.Tensor]:
-        """All weights but those of backbones that are fetched by name."""
-        fetched = tuple(
-            f"backbones.{name}."
-            for name, entry in self.config.backbones.items()
-            if not entry["stored"]
-        )
-        return {
-            name: tensor
-            for name, tensor in self.state_dict().items()
-            if "lora_" in name or not name.startswith(fetched)
-        }
+    def _forget_calibration(self) -> None:
+        """It was fitted for a classifier that has been replaced."""
+        fitted = ("gate_weights", "threshold", "min_confidence", "sure_below", "sure_above")
+        blank = VoiceDisorderConfig()
+        self.config.update({name: getattr(blank, name) for name in fitted})
+        self.config.training.pop("prevalence", None)
+        for expert in self.experts.values():
+            expert.calibration_scale.fill_(1)
 
-    def save_pretrained(
+    def save_pretrained(  # type: ignore[override]
         self,
         save_directory: str | os.PathLike[str],
+        is_main_process: bool = True,
+        state_dict: dict[str, torch.Tensor] | None = None,
+        push_to_hub: bool = False,
         *,
         self_contained: bool = False,
         with_code: bool = True,
         feature_extractor: VoiceDisorderFeatureExtractor | None = None,
+        **kwargs: Any,
     ) -> None:
-        """Save all that `pipeline` needs. `self_contained` adds the backbones, for use offline."""
-        save_model(self, Path(save_directory), feature_extractor, self_contained, with_code)
+        """Save all that `pipeline` needs. An earlier model stays until the new one is whole.
 
-    def push_to_hub(self, repo_id: str, *, private: bool = True, token: str | None = None) -> str:
-        return push_model(self, None, repo_id, private=private, token=token)
+        Args:
+            save_directory: A folder. Files in it that are not a model's are left alone.
+            is_main_process: As in transformers, like `state_dict`, `push_to_hub` and `kwargs`.
+            self_contained: Whether to store backbones that could be fetched too, for use offline.
+                One that has been trained since it was fetched is always stored.
+            with_code: Whether to add the code that scores, for `trust_remote_code`.
+            feature_extractor: In place of the model's own.
+
+        Example:
+            >>> model.save_pretrained("offline-model", self_contained=True)
+        """
+        if not self.should_save_on_this_rank(is_main_process):
+            return
+        config, weights = copy.deepcopy(self.config), dict(state_dict or self.state_dict())
+        for name, entry in config.backbones.items():
+            backbone = self.backbones[name]
+            entry["stored"] |= self_contained
+            if not entry["stored"] and backbone.fetched_checksum is not None:
+                entry["stored"] = backbone.checksum() != backbone.fetched_checksum
+            if not entry["stored"]:
+                fetched = f"backbones.{name}."
+                weights = {
+                    k: w for k, w in weights.items() if "lora_" in k or not k.startswith(fetched)
+                }
+        extractor = copy.copy(feature_extractor or self.extractor)
+        for part in (config, extractor):
+            vars(part).pop("auto_map", None)
+            if with_code:
+                part.auto_map = REMOTE_CLASSES
+        config.update({"format_version": FORMAT_VERSION, "dtype": self.dtype})
+        config.architectures = [type(self).__name__]
+
+        with replacing_model(Path(save_directory).expanduser()) as scratch, without_bars():
+            PreTrainedModel.save_pretrained(self, scratch, state_dict=weights, **kwargs)
+            if (scratch / CONFIG).exists():  # after `add_adapter`, only the adapter is saved
+                config.to_json_file(scratch / CONFIG)
+                extractor.to_json_file(scratch / PREPROCESSING)
+                if with_code:
+                    write_code(scratch)
+            if self.card:
+                (scratch / CARD).write_text(self.card, encoding="utf-8", newline="\n")
+        if push_to_hub:
+            own = {"self_contained": self_contained, "feature_extractor": feature_extractor}
+            self.push_as_saved(save_directory, kwargs | own | {"state_dict": state_dict})
 
 
-def _add_adapter(backbone: Any, name: str, rank: int) -> None:
-    # Imported by name, or every model on the Hub would require peft.
-    peft = importlib.import_module("peft")
-    config = peft.LoraConfig(
-        r=rank, lora_alpha=2 * rank, target_modules=list(backbone.lora_targets)
-    )
+def _array(values: torch.Tensor) -> np.ndarray:
+    return values.detach().float().cpu().numpy()
+
+
+def _mix(outputs: torch.Tensor, shares: np.ndarray) -> torch.Tensor:
+    return (outputs.nan_to_num() * outputs.new_tensor(shares)).sum(dim=1)
+
+
+def _per_session(values: Any, like: torch.Tensor, width: int = 1) -> torch.Tensor:
+    """Labels, ratings or weights as floats, [session, width]."""
+    tensor = torch.as_tensor(values).to(like)
+    if tensor.numel() != len(like) * width or (tensor.ndim and len(tensor) != len(like)):
+        raise ValueError(
+            f"The batch has {len(like)} sessions, so this needs the shape [{len(like)}, {width}], "
+            f"not {list(tensor.shape)}. On several GPUs, use `accelerate launch`: DataParallel "
+            "cannot split a batch of windows."
+        )
+    return tensor.reshape(len(like), width)
+
+
+def _peft(module: str = "") -> Any:
+    """Imported by name, or every model on the Hub would require it."""
+    return importlib.import_module(f"peft{module}")
+
+
+def _add_adapter(backbone: Backbone, name: str, rank: int) -> None:
+    targets = list(backbone.lora_targets)
+    config = _peft().LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message="Already found a `peft_config`")
-        peft.inject_adapter_in_model(config, backbone.network, adapter_name=name)
+        warnings.simplefilter("ignore", UserWarning)  # that a second expert's adapter is a second
+        _peft().inject_adapter_in_model(config, backbone.network, adapter_name=name)
 
 
 def _batches(windows: Sequence[torch.Tensor], max_samples: int) -> Iterator[list[int]]:

@@ -24,7 +24,7 @@ class Task:
     @staticmethod
     def of(target: str, labels: Sequence[str] = ()) -> "Task":
         """Detection for `status`; otherwise classes, or a number where there are no labels."""
-        if target == STATUS:
+        if target == STATUS and len(labels) in (0, 2):
             return Detection(target, tuple(labels) or (HEALTHY, PATHOLOGICAL))
         return Classification(target, tuple(labels)) if labels else Regression(target, ())
 

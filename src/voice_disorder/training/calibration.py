@@ -37,10 +37,8 @@ def calibrate(
     if recipe.is_detection:
         scores = gated.double().softmax(dim=-1)[:, 1].numpy()
         threshold = model.config.threshold = operating_threshold(scores, labels, recipe)
-    predicted, confidence = decide(gated, threshold)
-    model.config.min_confidence = min_confidence(
-        confidence.numpy(), predicted.numpy() != labels, recipe.error_rate
-    )
+    predicted, confidence = decide(gated.numpy(), threshold)
+    model.config.min_confidence = min_confidence(confidence, predicted != labels, recipe.error_rate)
 
 
 def calibrated(model: VoiceDisorderModel, raw_logits: torch.Tensor) -> torch.Tensor:

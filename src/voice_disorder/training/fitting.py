@@ -54,11 +54,13 @@ class Fitter:
         config = model.config
         expert_logits = calibrated(model, self._raw_logits(model, sessions))
         logits = model.gate(expert_logits)
-        predicted, confidence = decide(logits, config.threshold if config.is_detection else None)
+        predicted, confidence = decide(
+            logits.numpy(), config.threshold if config.is_detection else None
+        )
         columns = {
             "session": sessions["session"].to_numpy(),
-            "predicted": np.array(config.labels)[predicted.numpy()],
-            "uncertain": confidence.numpy() < config.min_confidence,
+            "predicted": np.array(config.labels)[predicted],
+            "uncertain": confidence < config.min_confidence,
         }
         by_prefix = {f"{kind}_": expert_logits[:, i] for i, kind in enumerate(RECORDING_TYPES)}
         for prefix, values in ({"": logits} | by_prefix).items():

@@ -1,0 +1,179 @@
+"""Uploading to the Hub: in one commit, privately by default, and over nothing of another's."""
+
+import hashlib
+import logging
+import re
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelCard, get_token
+from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
+from huggingface_hub.utils import validate_repo_id
+
+from voice_disorder.locations import hub_errors
+from voice_disorder.model.configuration import VoiceDisorderConfig
+from voice_disorder.model.saving import CARD, CARD_MARK, OWN_WEIGHTS, outdated_files
+
+logger = logging.getLogger(__name__)
+
+USAGE_LINE = re.compile(rf'^SOURCE = ".*"  {CARD_MARK}(?=\r?$)', re.MULTILINE)
+# A pushed card ends with its own digest, by which the next push sees whether it was edited.
+SEAL = re.compile(r"\n<!-- pushed: (\w+) -->\n")
+TIMEOUT_S = 30
+LOG_IN = "Run `hf auth login` or set HF_TOKEN, with a token that may write."
+
+
+def usage_line(source: str) -> str:
+    """The line of a card's snippet that a push points at the repo."""
+    return f'SOURCE = "{source}"  {CARD_MARK}'
+
+
+@dataclass
+class Destination:
+    """A repo that may be pushed to. Making one refuses what cannot or should not be pushed."""
+
+    repo_id: str
+    repo_type: str
+    private: bool | None = True
+    token: str | bool | None = None
+    revision: str | None = None
+
+    def __post_init__(self) -> None:
+        try:
+            validate_repo_id(self.repo_id)
+        except HFValidationError as error:
+            raise ValueError(
+                f"{self.repo_id!r} is not a Hub name. Write org/name, with letters, digits, "
+                "'-', '_' or '.'."
+            ) from error
+        if not (isinstance(self.token, str) or get_token()):
+            raise PermissionError(f"Pushing to {self.repo_id} needs a Hugging Face token. {LOG_IN}")
+        self.api, self.failure = HfApi(token=self.token), f"Could not push to {self.repo_id}"
+        if "/" not in self.repo_id:
+            with hub_errors(self.failure):
+                self.repo_id = f"{self.api.whoami()['name']}/{self.repo_id}"
+        self._look()
+
+    def _look(self) -> None:
+        self.files: list[str] = []
+        with hub_errors(self.failure):
+            try:
+                try:
+                    repo = self._info(self.revision)
+                except RevisionNotFoundError:
+                    repo = self._info(None)  # a new branch starts from there
+            except RepositoryNotFoundError:
+                return
+        if self.private is not False and not repo.private:
+            raise PermissionError(
+                f"{repo.id} exists and is public, so nothing was pushed. Choose another name, or "
+                "pass --public (private=False) to publish for everyone."
+            )
+        self.is_private, self.commit = repo.private, repo.sha
+        self.files = [sibling.rfilename for sibling in repo.siblings or []]
+
+    def _info(self, revision: str | None) -> Any:
+        return self.api.repo_info(
+            self.repo_id, repo_type=self.repo_type, revision=revision, timeout=TIMEOUT_S
+        )
+
+    def read(self, name: str) -> bytes:
+        with hub_errors(self.failure):
+            options: dict[str, Any] = {"repo_type": self.repo_type, "revision": self.commit}
+            return Path(self.api.hf_hub_download(self.repo_id, name, **options)).read_bytes()
+
+    def has_own_card(self) -> bool:
+        """Whether the repo's card is one that a push wrote, and that nobody has edited since."""
+        card = self.read(CARD).decode(errors="replace") if CARD in self.files else ""
+        if seal := SEAL.search(card):
+            return card == _sealed(card[: seal.start()])
+        return CARD_MARK in card  # format 1 has no seal
+
+    def upload(self, folder: Path, outdated: Sequence[str], **commit_options: Any) -> str:
+        """Commit all that is in `folder`, delete `outdated`, and return the repo's URL."""
+        files = sorted(file for file in folder.rglob("*") if file.is_file())
+        if (card := folder / CARD) in files:
+            text = USAGE_LINE.sub(usage_line(self.repo_id), card.read_text(encoding="utf-8"))
+            card.write_text(_sealed(SEAL.sub("", text)), encoding="utf-8", newline="\n")
+        operations: list[Any] = [CommitOperationDelete(name) for name in outdated]
+        operations += [CommitOperationAdd(f.relative_to(folder).as_posix(), f) for f in files]
+        repo: dict[str, Any] = {"repo_id": self.repo_id, "repo_type": self.repo_type}
+        with hub_errors(self.failure):
+            url = self.api.create_repo(**repo, private=self.private is not False, exist_ok=True)
+        self._look()  # someone may have made it public meanwhile
+        with hub_errors(self.failure):
+            if self.revision and not self.revision.startswith("refs/pr"):
+                self.api.create_branch(**repo, branch=self.revision, exist_ok=True)
+            if not commit_options.get("commit_message"):
+                commit_options["commit_message"] = f"Upload the voice-disorder {self.repo_type}"
+            self.api.create_commit(
+                **repo, operations=operations, revision=self.revision, **commit_options
+            )
+        if self.is_private and self.private is False:
+            logger.warning(
+                "%s was private and stays so, since its history would be published with it. "
+                "Make it public in its settings on the Hub, or push to a new name.",
+                self.repo_id,
+            )
+        return str(url)
+
+
+def push_saved(
+    source: Any,
+    repo_id: str,
+    *,
+    private: bool | None = True,
+    token: str | bool | None = None,
+    revision: str | None = None,
+    commit_message: str | None = None,
+    commit_description: str | None = None,
+    create_pr: bool = False,
+    tags: Sequence[str] | str | None = None,
+    **save_options: Any,
+) -> str:
+    """`push_to_hub` of a model, pipeline, configuration or extractor.
+
+    It is saved afresh, so that nothing which lay beside it can travel with it.
+    """
+    destination = Destination(repo_id, "model", private, token, revision)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        source.save_pretrained(folder, **save_options)
+        names = [file.name for file in folder.iterdir() if file.name != CARD]
+        others = [name for name in destination.files if name != CARD]
+        outdated = outdated_files(destination.repo_id, others, names, destination.read)
+        if CARD in destination.files and not destination.has_own_card():
+            (folder / CARD).unlink(missing_ok=True)
+            logger.warning(
+                "The card of %s was written or edited on the Hub, so it stays. Check that it "
+                "still holds, or delete it there and push again.",
+                destination.repo_id,
+            )
+        elif any(map(OWN_WEIGHTS.fullmatch, names)):
+            _complete_card(folder, [tags] if isinstance(tags, str) else tags or [])
+        return destination.upload(
+            folder,
+            outdated,
+            commit_message=commit_message,
+            commit_description=commit_description,
+            create_pr=create_pr,
+        )
+
+
+def _complete_card(folder: Path, tags: Sequence[str]) -> None:
+    if not (folder / CARD).exists():
+        from voice_disorder.hub.cards import model_card  # it imports this module
+
+        config = VoiceDisorderConfig.from_pretrained(folder)
+        (folder / CARD).write_text(model_card(config), encoding="utf-8")
+    if tags:
+        card = ModelCard.load(folder / CARD)
+        card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *tags]))
+        card.save(folder / CARD)
+
+
+def _sealed(card: str) -> str:
+    return f"{card}\n<!-- pushed: {hashlib.sha256(card.encode()).hexdigest()[:16]} -->\n"

@@ -1,0 +1,227 @@
+"""From the experts' outputs to the answer. It needs neither torch nor transformers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
+
+from ..audio.errors import UNCERTAIN_CODES
+from ..audio.sessions import RECORDING_TYPES
+from .gates import RatingScale, decide, log_softmax, logit_shares, rating_shares, surest_expert
+from .task import HEALTHY, STATUS, Classification, Detection, Task
+
+# The name of an expert that takes every recording type.
+SHARED_EXPERT = "all"
+# CAPE-V 35 of 100. A voice rated above this share of the scale is never surely healthy.
+SEVERE_SHARE = 0.35
+
+Notice = Mapping[str, str | None]  # a warning or an error: `code`, `recording` and `message`
+
+ASSUMES_DISORDER: Notice = {
+    "code": "assumes_disorder",
+    "recording": None,
+    "message": "This model was trained on patients only: it assumes that there is a disorder.",
+}
+RATED_SEVERE: Notice = {
+    "code": "rated_severe",
+    "recording": None,
+    "message": "The score is under the threshold, but the voice's rated severity is high.",
+}
+
+
+class Rating(TypedDict):
+    """A value with its 90% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class ModelRecord(TypedDict):
+    """What gave an answer, for an audit log."""
+
+    name: str | None
+    digest: str | None
+    threshold: float | None
+
+
+class Answer(TypedDict):
+    """One session's answer. A model of a number has no `label` or `score`, and empty `scores`."""
+
+    session: NotRequired[str]
+    label: str | None
+    score: float | None
+    scores: dict[str, float]
+    uncertain: bool
+    ratings: dict[str, Rating]
+    expert: str | None
+    experts: dict[str, dict[str, float]]
+    warnings: list[Notice]
+    model: ModelRecord
+    measures: NotRequired[dict[str, Any]]
+    embeddings: NotRequired[dict[str, list[float]]]
+
+
+class Refusal(TypedDict):
+    """What stands for an answer where a recording cannot be judged."""
+
+    session: NotRequired[str]
+    error: Notice
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The part of a model's configuration that turns its experts' outputs into answers."""
+
+    task: Task
+    gate: str = "entropy"
+    gate_weights: Mapping[str, float] = field(default_factory=dict)
+    threshold: float = 0.5
+    min_confidence: float = 0.0
+    sure_below: float | None = None
+    sure_above: float | None = None
+    ratings: Mapping[str, RatingScale] = field(default_factory=dict)
+    has_shared_expert: bool = False
+
+    @classmethod
+    def of(cls, config: Mapping[str, Any]) -> "Rules":
+        """The rules in the content of a `config.json`."""
+        labels = [config["id2label"][key] for key in sorted(config["id2label"], key=int)]
+        scales = config.get("ratings", {})
+        settings = {each.name: config[each.name] for each in fields(cls) if each.name in config}
+        settings |= {
+            "task": Task.of(config["target"], labels),
+            "ratings": {name: scales[name] for name in config.get("rating_order", scales)},
+            "has_shared_expert": SHARED_EXPERT in config["experts"],
+        }
+        return cls(**settings)
+
+    @property
+    def uncertain_band(self) -> tuple[float, float]:
+        """The scores between which detection is uncertain. The threshold lies among them."""
+        sure, threshold = min(max(self.min_confidence, 0.5), 1 - 1e-12), self.threshold
+        low = threshold * (1 - sure) / (threshold * (1 - sure) + (1 - threshold) * sure)
+        high = threshold * sure / (threshold * sure + (1 - threshold) * (1 - sure))
+        return (
+            low if self.sure_below is None else min(self.sure_below, threshold),
+            high if self.sure_above is None else max(self.sure_above, threshold),
+        )
+
+
+def answers(
+    rules: Rules,
+    expert_logits: np.ndarray,
+    expert_ratings: np.ndarray | None = None,
+    warnings: Sequence[Sequence[Notice]] | None = None,
+    *,
+    name: str | None = None,
+    digest: str | None = None,
+) -> list[Answer]:
+    """An answer for each session.
+
+    Args:
+        rules: The model's, from `config.rules` or `Rules.of`.
+        expert_logits: Calibrated, [session, recording type, label]; NaN where a type is lacking.
+        expert_ratings: Likewise [session, recording type, rating], if the model has ratings.
+        warnings: Each session's, from its recordings.
+        name: The model's name, to record in the answers.
+        digest: The model's digest, likewise.
+
+    Example:
+        >>> logits = np.array([[[0.0, 2.0], [np.nan, np.nan]]])  # a sentence, and no vowel
+        >>> answers(Rules(Task.of("status")), logits)[0]["label"]
+        'pathological'
+    """
+    task, count = rules.task, len(expert_logits)
+    logits = np.asarray(expert_logits, float)
+    rated = np.asarray(logits[..., :0] if expert_ratings is None else expert_ratings, float)
+    heard = ~np.isnan((logits if task.labels else rated)[..., 0])
+    if not heard.any(axis=1).all():
+        raise ValueError("A session has no recording that an expert scored.")
+    ratings = _ratings(rules.ratings, rated, heard)
+    if task.labels:
+        shares = logit_shares(logits, rules.gate, rules.gate_weights)
+        gated = (np.nan_to_num(logits) * shares).sum(axis=1)
+        scores, expert_scores = np.exp(log_softmax(gated)), np.exp(log_softmax(logits))
+        indices, doubtful = _decisions(rules, gated, scores)
+        labels: list[str | None] = [task.labels[index] for index in indices]
+        leading = surest_expert(logits * shares)  # a share of 0 leaves no opinion
+    else:
+        scores, expert_scores = logits[:, 0], logits  # both empty
+        labels, doubtful = [None] * count, np.zeros(count, bool)
+        leading = rating_shares(rated, rules.ratings)[..., 0].argmax(axis=1)
+
+    threshold = rules.threshold if isinstance(task, Detection) else None
+    of_patients = (
+        isinstance(task, Classification) and task.target != STATUS and HEALTHY not in task.labels
+    )
+    results: list[Answer] = []
+    for row, label in enumerate(labels):
+        notices = [*(warnings[row] if warnings else []), *[dict(ASSUMES_DISORDER)] * of_patients]
+        contradicts = label == HEALTHY and _is_severe(ratings[row], rules.ratings)
+        by_label = dict(zip(task.labels, scores[row].tolist(), strict=True))
+        results.append(
+            {
+                "label": label,
+                "score": None if label is None else by_label[label],
+                "scores": by_label,
+                "uncertain": bool(doubtful[row])
+                or contradicts
+                or any(notice["code"] in UNCERTAIN_CODES for notice in notices),
+                "ratings": ratings[row],
+                "expert": None if rules.has_shared_expert else RECORDING_TYPES[leading[row]],
+                "experts": {
+                    kind: dict(zip(task.labels, expert_scores[row, column].tolist(), strict=True))
+                    for column, kind in enumerate(RECORDING_TYPES)
+                    if heard[row, column]
+                },
+                "warnings": notices + [dict(RATED_SEVERE)] * contradicts,
+                "model": {"name": name, "digest": digest, "threshold": threshold},
+            }
+        )
+    return results
+
+
+def _decisions(
+    rules: Rules, logits: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each session's label, and whether its score leaves that in doubt."""
+    is_detection = isinstance(rules.task, Detection)
+    labels, confidence = decide(logits, rules.threshold if is_detection else None)
+    doubtful = confidence < rules.min_confidence
+    if is_detection and rules.sure_below is not None:
+        doubtful = np.where(labels == 0, scores[:, 1] >= rules.sure_below, doubtful)
+    if is_detection and rules.sure_above is not None:
+        doubtful = np.where(labels == 1, scores[:, 1] < rules.sure_above, doubtful)
+    return labels, doubtful
+
+
+def _ratings(
+    scales: Mapping[str, RatingScale], rated: np.ndarray, heard: np.ndarray
+) -> list[dict[str, Rating]]:
+    if rated.shape[-1] != len(scales):
+        raise ValueError(f"The model has {len(scales)} ratings, not {rated.shape[-1]}.")
+    means = (np.nan_to_num(rated) * rating_shares(rated, scales)).sum(axis=1).tolist()
+    results: list[dict[str, Rating]] = []
+    for values, flags in zip(means, heard.tolist(), strict=True):
+        types = "+".join(kind for kind, flag in zip(RECORDING_TYPES, flags, strict=True) if flag)
+        pairs = zip(scales.items(), values, strict=True)
+        results.append({name: _rating(value, scale, types) for (name, scale), value in pairs})
+    return results
+
+
+def _rating(mean: float, scale: RatingScale, types: str) -> Rating:
+    """Where no half-width was fitted, the interval is the whole scale."""
+    bottom, top = float(scale["minimum"]), float(scale["maximum"])
+    value = min(max(mean, bottom), top)
+    constant, slope = scale.get("half_width", {}).get(types, (top - bottom, 0.0))
+    half = max(constant + slope * value, 0.0)
+    return {"value": value, "low": max(value - half, bottom), "high": min(value + half, top)}
+
+
+def _is_severe(ratings: Mapping[str, Rating], scales: Mapping[str, RatingScale]) -> bool:
+    if "severity" not in ratings:
+        return False
+    bottom, top = scales["severity"]["minimum"], scales["severity"]["maximum"]
+    return ratings["severity"]["value"] > bottom + SEVERE_SHARE * (top - bottom)
