@@ -43,3 +43,17 @@ def test_the_cache_goes_by_content(folder, cache, monkeypatch):
 @pytest.mark.real_data
 def test_pvqds_one_known_pair_is_found(shared):
     assert find_duplicates(load_corpus(shared / "corpora/pvqd")) == [("pvqd:PT007", "pvqd:PT070")]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda old: old[:-3], lambda old: bytes(len(old)), lambda _: b""]
+)
+def test_a_damaged_cache_entry_is_made_again(folder, cache, damage):
+    write_voice(folder / "a.wav", "vowel")
+    corpus = read_for_scoring(folder)
+    find_duplicates(corpus)
+    (entry,) = (cache / "landmarks").iterdir()
+    whole = entry.read_bytes()
+    entry.write_bytes(damage(whole))
+    assert find_duplicates(corpus) == []
+    assert entry.read_bytes() == whole

@@ -107,3 +107,29 @@ def test_files_named_for_tasks_stay_one_speakers(put, read):
 def test_files_that_could_be_recordings_are_mentioned(put, caplog, table):
     read_for_scoring(put("b.wav", "memo.dss", "consent.pdf", "README", table=table))
     assert "not read (save any recordings as WAV) (1): memo.dss." in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("names", "sessions"),
+    [
+        (["P01_post.wav", "P01_pre.wav", "P02_pre.wav"], ["P01/pre", "P01/post", "P02_pre"]),
+        (["P01-sentence.wav", "P01-vowel.wav", "P02-vowel.wav"], ["P01", "P01", "P02-vowel"]),
+        (["P01_a.wav", "P01_reading.wav", "P01_vowel_2.wav"], ["P01"] * 3),
+        (["sentence_07.wav", "vowel_07.wav", "vowel_08.wav"], ["07", "07", "vowel_08"]),
+        (
+            ["ann_post_vowel.wav", "ann_pre_sentence.wav", "ann_pre_vowel.wav"],
+            ["ann/pre", "ann/pre", "ann/post"],
+        ),
+        (["post/P01.wav", "pre/P01.wav"], ["P01/pre", "P01/post"]),
+        (["P01_V1.wav", "P01_V2.wav"], ["P01/V1", "P01/V2"]),
+        (["P01/V1/vowel.wav", "P01/V2/vowel.wav", "x.wav"], ["P01/V1", "P01/V2", "x"]),
+        (["n/P01_pre.wav", "s/P01_post.wav"], ["n/P01_pre", "s/P01_post"]),
+        (["rec_2024-01-03.wav", "rec_2024-01-04.wav"], ["rec_2024-01-03", "rec_2024-01-04"]),
+        (["P01_1.wav", "P01_2.wav"], ["P01_1", "P01_2"]),
+    ],
+)
+def test_names_show_whose_bare_files_are(put, facts, names, sessions):
+    home = put(*names)
+    by_folder, by_files = read_for_scoring(home), read_for_scoring([home / n for n in names])
+    assert facts(by_folder, "session") == facts(by_files, "session") == sessions
+    assert by_folder["speaker"] == by_files["speaker"]

@@ -1,4 +1,5 @@
 import tempfile
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -7,7 +8,7 @@ from datasets import Audio, ClassLabel, Dataset, DatasetInfo, Features, Value
 from loopback_hub import running_hub
 
 from voice_disorder.corpora import TableOptions, load_corpus, read_for_scoring
-from voice_disorder.corpora.hub_dataset import read_splits
+from voice_disorder.corpora.hub import load_pushed_corpus, read_splits
 
 
 def split(label, speaker):
@@ -52,3 +53,27 @@ def test_scoring_a_hub_dataset_leaves_no_copy(folder, tmp_path, cache, monkeypat
     assert corpus[0]["audio"]["bytes"] == b"a voice"
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert [path for path in files if b"a voice" in path.read_bytes()] == [original]
+
+
+@pytest.mark.parametrize("read", [load_corpus, read_for_scoring])
+def test_an_audio_folder_on_the_hub_reads_like_a_local_one(put, folder, tmp_path, cache, read):
+    put(
+        "train/a.wav",
+        table="file_name,speaker,label\na.wav,p,healthy",
+        table_name="train/metadata.csv",
+    )
+    with running_hub(tmp_path / "hf-home") as hub:
+        hub.serve("org/voices", folder, kind="dataset")
+        (row,) = read("org/voices")
+    assert (row["speaker"], row["status"]) == ("org/voices:p", "healthy")
+    assert (row["audio"]["bytes"] or Path(row["audio"]["path"]).read_bytes()) == b"train/a.wav"
+
+
+def test_a_damaged_copy_of_a_hub_dataset_is_made_again(folder, tmp_path, cache):
+    pq.write_table(split(Value("int8"), "a voice").data.table, folder / "train.parquet")
+    with running_hub(tmp_path / "hf-home") as hub:
+        hub.serve("org/voices", folder, kind="dataset")
+        load_pushed_corpus("org/voices")
+        (copy,) = cache.rglob("*.arrow")
+        copy.write_bytes(copy.read_bytes().replace(b"a voice", b"a noise"))
+        assert load_pushed_corpus("org/voices")["train"][0]["audio"]["bytes"] == b"a voice"

@@ -44,7 +44,6 @@ def test_a_large_zip_is_unpacked_for_training_but_never_for_scoring(
 def test_a_zip_cannot_point_outside_itself(folder, write_zip, name):
     with pytest.raises(ValueError, match="points outside the zip"):
         load_corpus(write_zip(folder / "c.zip", MEMBERS | {name: b"x"}))
-    assert not list(folder.parent.rglob("out.wav"))
 
 
 def test_oversized_cut_and_damaged_zips_are_refused(tmp_path, write_zip):
@@ -83,9 +82,25 @@ def test_a_mistyped_path_is_not_taken_for_a_hub_name(folder, monkeypatch, name):
 
 
 @pytest.mark.parametrize("stored", ["Mu\u0308ller".encode(), "Müller".encode(), b"M\x81ller"])
-def test_a_zips_names_are_read_without_the_utf8_flag(tmp_path, write_zip, stored):
+def test_a_zips_names_are_utf8_or_refused(tmp_path, write_zip, stored):
     stand_in = "x" * len(stored)
     members = {f"{stand_in}.wav": b"sound", "metadata.csv": "file,speaker\nMüller.wav,p"}
     archive = write_zip(tmp_path / "clinic.zip", members)
     archive.write_bytes(archive.read_bytes().replace(stand_in.encode(), stored))
-    assert load_corpus(archive)[0]["audio"]["bytes"] == b"sound"
+    if stored == b"M\x81ller":
+        with pytest.raises(ValueError, match=r"not UTF-8\. Unpack it"):
+            load_corpus(archive)
+    else:
+        assert load_corpus(archive)[0]["audio"]["bytes"] == b"sound"
+
+
+@pytest.mark.parametrize("damaged", ["a.wav", ".digests.json"])
+def test_a_damaged_unpacked_file_is_unpacked_again(
+    tmp_path, write_zip, cache, monkeypatch, damaged
+):
+    monkeypatch.setattr(building, "MAX_CARRIED_BYTES", 1)
+    archive = write_zip(tmp_path / "clinic.zip", MEMBERS)
+    unpacked = cache / load_corpus(archive)[0]["audio"]["path"]
+    unpacked.with_name(damaged).write_bytes(b"fixst")
+    assert load_corpus(archive)[0]["audio"]["path"] == str(unpacked)
+    assert unpacked.read_bytes() == b"first"

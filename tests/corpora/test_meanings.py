@@ -1,12 +1,42 @@
 import pytest
 
-from voice_disorder.corpora.meanings import Meanings
+from voice_disorder.corpora.clinic.meanings import Meanings
 
 DIAGNOSES = {
     "healthy": ["Controls (age matched)", "Kontrollgruppe", "contrôle", "controllo"],
     "unknown": ["#REF!", "#VALUE!", "#N/A"],
-    None: ["HC - smoker", "asymptomatic", "undiagnosed", "n.d.", "Healty", "Gesunde", "正常"],
-    "pathological": ["Dysphonia, unspecified", "abnormal closure", "controlled reflux", "SD"],
+    None: [
+        "HC - smoker",
+        "asymptomatic",
+        "undiagnosed",
+        "n.d.",
+        "Healty",
+        "Gesunde",
+        "正常",
+        "singer",
+        "withdrawn",
+        "good",
+        "student",
+        "see notes",
+        "euphonia",
+        "normal larynx",
+        "r/o polyp",
+        "nodules resolved",
+        "cyst?",
+        "kein Polyp",
+        "laryngoscopy booked",
+        "lesion-free",
+    ],
+    "pathological": [
+        "Dysphonia, unspecified",
+        "abnormal closure",
+        "controlled reflux",
+        "SD",
+        "Stimmlippenpolyp",
+        "Reinke-Ödem",
+        "disfonía funcional",
+        "L VF paralysis; singer",
+    ],
 }
 
 

@@ -1,14 +1,18 @@
 import csv
 import io
+import json
 from datetime import datetime
 
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from voice_disorder.corpora import TableOptions, load_corpus, sheets
-from voice_disorder.corpora.listing import File
+from voice_disorder.corpora import TableOptions, load_corpus
+from voice_disorder.corpora.clinic import sheet as sheets
+from voice_disorder.corpora.files import File
 
 SEEDED = settings(
     derandomize=True,
@@ -57,7 +61,8 @@ def test_a_table_reads_the_same_however_it_is_saved(
 
     home, rows, expected = tmp_path_factory.mktemp("clinic"), [], []
     decimal_mark, prefix = pick(".,"), pick(["audio/", "audio\\", "", "N:\\2024\\audio\\"])
-    for speaker, status, diagnosis, age, sex in people:
+    for speaker, status, disorders, age, sex in people:
+        diagnosis = [] if status == "healthy" else disorders
         for kind in ("vowel", "sentence"):
             name = f"{speaker} {kind}.wav"
             put(f"audio/{name}", into=home)
@@ -76,7 +81,7 @@ def test_a_table_reads_the_same_however_it_is_saved(
         text = io.StringIO()
         dialect = {"delimiter": pick(",;\t"), "quoting": pick([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])}
         csv.writer(text, lineterminator=pick(["\n", "\r\n"]), **dialect).writerows(rows)
-        encoding = pick(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+        encoding = pick(["utf-8", "utf-8-sig", "utf-16"])
         put(table=text.getvalue(), table_name="table.csv", encoding=encoding, into=home)
 
     columns = ("audio", "speaker", "recording_type", "status", "diagnosis", "age", "sex")
@@ -159,3 +164,28 @@ def test_oversized_tables_are_refused(put, folder, write_zip, monkeypatch):
 def test_a_row_that_says_patient_is_not_the_header(put, text):
     sheet = sheets.read_sheet(File.at(put(table=text) / "metadata.csv"), TableOptions())
     assert sheet.headers == text.partition("\n")[0].split(",")
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("Müller", "mac_roman"), ("Dvořák", "cp1250")])
+def test_an_encoding_is_named_and_never_guessed(put, facts, name, encoding):
+    home = put("a.wav", table=f"file,speaker\na.wav,{name}", encoding=encoding)
+    with pytest.raises(ValueError, match=r"not UTF-8 text in line 2.*--encoding"):
+        load_corpus(home)
+    assert facts(load_corpus(home, encoding=encoding), "speaker") == [name]
+
+
+def test_an_audio_folders_layouts_are_read(put, tmp_path, facts):
+    rows = [{"file_name": "a.wav", "speaker": "p", "label": "healthy"}]
+    lines = put("a.wav", table=json.dumps(rows[0]), table_name="metadata.jsonl")
+    packed = put("a.wav", into=tmp_path / "packed")
+    pq.write_table(pa.Table.from_pylist(rows), packed / "metadata.parquet")
+    for home in (lines, packed):
+        assert facts(load_corpus(home), "speaker", "status") == [("p", "healthy")]
+
+    for split, row in (("train", "p,healthy"), ("test", "q,patient")):
+        put("a.wav", table=f"file_name,speaker,label\na.wav,{row}", into=tmp_path / "set" / split)
+    corpus = load_corpus(tmp_path / "set")
+    assert [(row["audio"]["path"], row["speaker"]) for row in corpus] == [
+        (str(tmp_path / "set/test/a.wav"), "set:q"),
+        (str(tmp_path / "set/train/a.wav"), "set:p"),
+    ]

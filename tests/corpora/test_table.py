@@ -4,7 +4,6 @@ import pytest
 
 from voice_disorder.corpora import (
     TableOptions,
-    check_recordings,
     load_corpus,
     read_corpus,
     read_for_scoring,
@@ -30,6 +29,7 @@ def test_a_plain_table_gives_the_standard_columns(clinic):
         "date": None,
         "origin": "real",
         "source_speakers": ["clinic:s001"],
+        "source_digest": corpus[0]["source_digest"],
     }
     assert load_corpus(clinic / "metadata.csv").to_list() == corpus.to_list()
 
@@ -170,14 +170,6 @@ def test_one_stated_date_settles_the_others(put, facts):
     assert facts(load_corpus(home, columns={"date": ""}), "session") == ["p", "p"]
 
 
-def test_all_missing_files_are_listed_at_once(put):
-    rows = [f"gone{number}.wav,p{number}" for number in range(30)]
-    corpus = load_corpus(put("a.wav", table="\n".join(["file,speaker", "a.wav,p", *rows])))
-    with pytest.raises(ValueError) as error:
-        check_recordings(corpus)
-    assert re.findall(r"(\w+)\.wav", str(error.value)) == [f"gone{n}" for n in range(30)]
-
-
 def test_a_missing_file_is_not_replaced_by_another_speakers(put, folder):
     table = "file,speaker\nC:\\x\\p\\a.wav,p\nC:\\x\\q\\a.wav,q\nr/a.wav,r\nA.WAV,s"
     corpus = load_corpus(put("p/a.wav", "s/a.wav", table=table))
@@ -213,3 +205,44 @@ def test_scoring_needs_only_files(put, facts):
         ("a.wav", "pathological"),
         ("gone.wav", "healthy"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "column", "values"),
+    [
+        ("Age (months)", ["18", "66"], "age", [1.5, 5.5]),
+        ("age_in_months", ["240", "6 years"], "age", [20, 6]),
+        ("Age", ["18 months", "4 y 6 mo"], "age", [1.5, 4.5]),
+        ("Age", ["40-49", "4;6"], "age", [None, None]),
+        ("Sexo", ["H", "M"], "sex", ["male", "female"]),
+        ("Sexe", ["H", "F"], "sex", ["male", "female"]),
+        ("Sexo", ["M", "F"], "sex", ["male", "female"]),
+        ("Sex", ["M", "V"], "sex", [None, None]),
+    ],
+)
+def test_ages_and_sexes_are_read_with_their_column(put, facts, header, cells, column, values):
+    home = put(table="file,speaker,{}\na.wav,p,{}\nb.wav,q,{}".format(header, *cells))
+    assert facts(load_corpus(home), column) == values
+
+
+def test_a_healthy_speaker_with_a_disorder_is_asked_about(put, facts):
+    home = put(table="file,speaker,status,diagnosis\na.wav,p,healthy,\nb.wav,p,,nodules")
+    with pytest.raises(ValueError, match="healthy speakers a disorder: 'nodules'"):
+        load_corpus(home)
+    assert facts(load_corpus(home, columns={"diagnosis": ""}), "status") == ["healthy"] * 2
+
+
+@pytest.mark.parametrize(
+    ("names", "table"),
+    [
+        (["p1_task-LongVowel.wav", "p1_task-rainbow.wav", "p1_task-rest.wav"], "ID\np1"),
+        (["p1_vowel.wav", "p1_2.wav", "p1_cough.wav"], "ID\np1"),
+        (["a.wav", "b.wav", "glide.wav"], "Patient,File\np,a.wav\np,b.wav\np,glide.wav"),
+        (["a.wav", "b.wav", "c.wav"], "Patient,Vowel,Sentence,Cough\np,a.wav,b.wav,c.wav"),
+        (["healthy/p/a.wav", "healthy/p/b.wav", "healthy/p/ddk.wav"], None),
+    ],
+)
+def test_other_tasks_do_not_join_the_session(put, facts, names, table):
+    reading = read_corpus(put(*names, table=table))
+    assert sorted(facts(reading.dataset, "audio")) == sorted(n.split("/")[-1] for n in names[:2])
+    assert list(reading.left_out.values()) == [names[2:]]

@@ -157,3 +157,42 @@ def test_scoring_takes_an_unreadable_date_as_the_visits_name(put, facts):
         ("p/March 2024", None),
         ("p/2024-06-03", "2024-06-03"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "sessions"),
+    [
+        ("redcap_event_name", "baseline_arm_1", "month_3_arm_1", 2),
+        ("redcap_repeat_instance", "1", "2", 2),
+        ("Study phase", "A", "B", 2),
+        ("Wave", "1", "2", 2),
+        ("Code 2", "V1", "V2", 2),
+        ("Moment", "BL", "FU1", 2),
+        ("Take", "V1", "V2", 1),
+        ("Time", "10:00", "10:05", 1),
+    ],
+)
+def test_coded_visits_in_columns(put, header, first, second, sessions):
+    table = f"Patient,File,{header}\np,a.wav,{first}\np,b.wav,{second}"
+    assert len(set(load_corpus(put(*FILES, table=table))["session"])) == sessions
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "sessions"),
+    [
+        ("P01/V1/vowel.wav", "P01/V2/vowel.wav", 2),
+        ("P01/2023/x.wav", "P01/2024/y.wav", 2),
+        ("P01_V1.wav", "P01_V2.wav", 2),
+        ("P01_BL_vowel.wav", "P01_FU_vowel.wav", 2),
+        ("P01_followup1.wav", "P01_followup2.wav", 2),
+        ("P01_ses-a_task-vowel.wav", "P01_ses-b_task-vowel.wav", 2),
+        ("spring/P01_vowel.wav", "autumn/P01_vowel.wav", 2),
+        ("P01_V1.wav", "P01_S1.wav", 1),
+        ("vowel/P01.wav", "sentence/P01.wav", 1),
+        ("P01/take1/vowel.wav", "P01/take2/vowel.wav", 1),
+    ],
+)
+@pytest.mark.parametrize("table", ["Patient\nP01", "Patient,File\nP01,{}\nP01,{}"])
+def test_coded_visits_in_paths(put, table, first, second, sessions):
+    home = put(first, second, table=table.format(first, second))
+    assert len(set(read_for_scoring(home)["session"])) == sessions

@@ -1,27 +1,23 @@
 """Reading corpora into one form, and splitting them by speaker."""
 
-from voice_disorder.corpora.dataset import combine_corpora
+from voice_disorder.corpora.dataset import Reading
 from voice_disorder.corpora.duplicates import find_duplicates
 from voice_disorder.corpora.folds import assign_folds, same_ids, speaker_groups
-from voice_disorder.corpora.loading import (
-    check_recordings,
-    load_corpus,
-    read_corpus,
-    read_for_scoring,
-)
-from voice_disorder.corpora.options import TableOptions
+from voice_disorder.corpora.loading import load_corpus, read_corpus, read_for_scoring
+from voice_disorder.corpora.pooling import REQUIRED_COLUMNS, checked_corpus, combine_corpora
 from voice_disorder.corpora.public.credits import CREDITS, NON_COMMERCIAL, NOT_REDISTRIBUTABLE
-from voice_disorder.corpora.reading import Reading
+from voice_disorder.corpora.records import TableOptions
 from voice_disorder.corpora.sessions import session_table, with_target
 
 __all__ = [
     "CREDITS",
     "NON_COMMERCIAL",
     "NOT_REDISTRIBUTABLE",
+    "REQUIRED_COLUMNS",
     "Reading",
     "TableOptions",
     "assign_folds",
-    "check_recordings",
+    "checked_corpus",
     "combine_corpora",
     "find_duplicates",
     "load_corpus",

@@ -1,27 +1,27 @@
-"""Recordings as a `Dataset`, and several corpora as one."""
+"""Recordings as a `Dataset`, with the account of what was read."""
 
 import hashlib
 import logging
 import mmap
-import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from datasets import Audio, Dataset, DatasetInfo, Features, List, Value
 from tqdm.auto import tqdm
 
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.options import NAME_HINT
-from voice_disorder.corpora.public.credits import CREDITS
-from voice_disorder.corpora.reading import Converted, Findings, Reading, Recording
+from voice_disorder.corpora.cache import cached_folder
+from voice_disorder.corpora.clinic.visits import in_visit_order
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import Converted, Findings
+from voice_disorder.corpora.sessions import SOURCE_DIGEST, session_table
 from voice_disorder.corpora.text import counted, listed, printable
-from voice_disorder.corpora.timing import in_visit_order
-from voice_disorder.storage import cache_folder, replacing
+from voice_disorder.storage import digest
+
+logger = logging.getLogger(__name__)
 
 STANDARD_FEATURES = Features(
     audio=Audio(decode=False),
@@ -43,20 +43,52 @@ AUDIO_TYPE = STANDARD_FEATURES.arrow_schema.field("audio").type
 MAX_CARRIED_BYTES = 256 * 2**20
 
 
-def as_reading(findings: Findings, name: str, scoring: bool) -> Reading:
-    recordings = in_visit_order(findings.recordings) if scoring else findings.recordings
+@dataclass
+class Reading:
+    dataset: Dataset
+    name: str
+    left_out: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def lines(self) -> list[str]:
+        """What was read and what was left out."""
+        sessions = session_table(self.dataset)
+        types = Counter(self.dataset["recording_type"][:])
+        statuses = Counter(sessions["status"].fillna("without a status"))
+        by_type = [f"{count:,} {name or 'to be recognised'}" for name, count in types.items()]
+        by_status = [f"{count:,} {name}" for name, count in sorted(statuses.items())]
+        return [
+            f"{self.name}: {counted(len(self.dataset), 'recording')} ({', '.join(by_type)}) of "
+            f"{counted(sessions['speaker'].nunique(), 'speaker')} in "
+            f"{counted(len(sessions), 'session')} ({', '.join(by_status)}).",
+            *(f"  {line}" for line in self.remarks()),
+        ]
+
+    def remarks(self) -> list[str]:
+        left_out = [
+            f"Left out {reason} ({len(items):,}): {listed(items)}."
+            for reason, items in self.left_out.items()
+        ]
+        return left_out + self.notes
+
+
+def as_reading(findings: Findings, name: str, *, scoring: bool) -> Reading:
+    if findings.objections and not scoring:
+        raise ValueError(findings.objections[0])
+    if scoring:
+        findings.recordings = in_visit_order(findings.recordings)
     left_out = {
         why: list(dict.fromkeys(items)) for why, items in findings.left_out.items() if items
     }
-    dataset = _build_dataset(recordings, name, scoring=scoring)
-    reading = Reading(dataset, name, left_out, findings.notes)
-    if not recordings:
+    reading = Reading(_build_dataset(findings, name, scoring), name, left_out, findings.notes)
+    if not findings.recordings:
         raise ValueError(" ".join([f"{name} holds no recording to use.", *reading.remarks()]))
     return reading
 
 
-def _build_dataset(recordings: list[Recording], name: str, *, scoring: bool) -> Dataset:
-    columns: dict[str, list[Any]] = {
+def _build_dataset(findings: Findings, name: str, scoring: bool) -> Dataset:
+    recordings = findings.recordings
+    columns = {
         column: [getattr(recording, column) for recording in recordings]
         for column in ("recording_type", "status", "diagnosis", "age", "sex", "site", "date")
     }
@@ -66,22 +98,38 @@ def _build_dataset(recordings: list[Recording], name: str, *, scoring: bool) -> 
     columns["session"] = [f"{name}:{recording.session}" for recording in recordings]
     columns["source_speakers"] = [[speaker] for speaker in columns["speaker"]]
 
-    arrays = {"audio": _audio_column([recording.audio for recording in recordings], scoring)}
-    for field in STANDARD_FEATURES.arrow_schema:
-        if field.name != "audio":
-            arrays[field.name] = pa.array(columns[field.name], field.type)
+    audio = [recording.audio for recording in recordings]
+    arrays = {"audio": _audio_column(audio, scoring)}
+    for standard in STANDARD_FEATURES.arrow_schema:
+        if standard.name != "audio":
+            arrays[standard.name] = pa.array(columns[standard.name], standard.type)
     for column in dict.fromkeys(key for recording in recordings for key in recording.other):
-        array = pa.array([recording.other.get(column) for recording in recordings])
+        columns[column] = [recording.other.get(column) for recording in recordings]
+        array = pa.array(columns[column])
         arrays[column] = array.cast(pa.string()) if pa.types.is_null(array.type) else array
-    return as_dataset(pa.table(arrays))
+    arrays[SOURCE_DIGEST] = pa.array([findings.source_digest] * len(recordings), pa.string())
+    versions = [item.version for item in audio]
+    return as_dataset(pa.table(arrays), columns, versions, findings.source_digest, scoring)
 
 
-def as_dataset(table: pa.Table) -> Dataset:
+def as_dataset(table: pa.Table, *made_from: object) -> Dataset:
+    """`made_from` gives the fingerprint, which spares `datasets` hashing the audio."""
     features = Features.from_arrow_schema(table.schema.remove_metadata())
     features["audio"] = Audio(decode=False)
     table = pa.Table.from_arrays(table.columns, schema=features.arrow_schema)
-    # A given fingerprint spares hashing the audio.
-    return Dataset(table, DatasetInfo(features=features), fingerprint=uuid4().hex[:16])
+    return Dataset(table, DatasetInfo(features=features), fingerprint=digest(*made_from)[:16])
+
+
+def content_key(table: pa.Table) -> str:
+    """The same for tables of the same rows and audio, however they are chunked."""
+    hashed = hashlib.sha256(str(table.schema.remove_metadata()).encode())
+    for batch in table.to_batches(32):
+        for row in batch.to_pylist():
+            audio = row["audio"] or {}
+            content = audio.pop("bytes", None)
+            hashed.update(content or File.at(Path(audio.get("path") or "")).version.encode())
+            hashed.update(repr(row).encode())
+    return hashed.hexdigest()
 
 
 def spooled(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
@@ -109,16 +157,17 @@ def _audio_column(audio: list[File | Converted], scoring: bool) -> pa.Array | pa
     return spooled(batches, schema)["audio"]
 
 
-def _cell(path: Path, content: bytes | None = None) -> dict[str, Any]:
+def _cell(path: Path, content: bytes | None = None) -> dict[str, bytes | str | None]:
     return {"bytes": content, "path": printable(str(path))}
 
 
 def _content(audio: File | Converted, scoring: bool) -> bytes | None:
     try:
         return None if _is_on_disk(audio) else audio.read()
-    except ValueError:
+    except ValueError as error:
         if not scoring:
             raise
+        logger.warning("%s", error)
         return b""  # scoring goes on, and this row then records that it is damaged
 
 
@@ -130,143 +179,9 @@ def _is_on_disk(audio: File | Converted) -> bool:
 
 def _cached(audio: File | Converted) -> Path:
     """The audio as a file in the cache. A zip's own folder names play no part in its path."""
-    key = hashlib.sha256(audio.version.encode(errors="replace")).hexdigest()[:32]
-    path = cache_folder("unpacked") / key / printable(audio.path.name).replace(":", "_")
-    if not path.exists():
-        with replacing(path) as scratch:
-            scratch.write_bytes(audio.read())
-    return path
+    name = printable(audio.path.name).replace(":", "_")
 
+    def unpack(folder: Path) -> None:
+        (folder / name).write_bytes(audio.read())
 
-logger = logging.getLogger(__name__)
-
-PLACE_PREFIX = "read from "
-
-
-def mark_place(dataset: Dataset, name: str, folder: Path, table: Path) -> None:
-    """Note where a corpus named after its folder lies, as digests, which give no path away."""
-    digests = [hashlib.sha256(os.fsencode(p.resolve())).hexdigest()[:16] for p in (folder, table)]
-    dataset.info.description = f"{PLACE_PREFIX}{digests[0]} {digests[1]} {name}"
-
-
-def combine_corpora(datasets: Sequence[Dataset]) -> Dataset:
-    """Corpora from different folders of one name get different names. Parts of one corpus
-    keep their ids, and a recording that two parts hold is kept once."""
-    if not datasets:
-        raise ValueError("There is no corpus to read. Name a folder, a zip or a table.")
-    if len(datasets) == 1:
-        return datasets[0]
-    taken = {name for dataset in datasets for name in dataset["corpus"][:]}
-    names: dict[str, dict[str, str]] = {}  # name: {folder: the name that it gets}
-    tables_of_speakers: dict[str, str] = {}
-    marks, tables = [], []
-    for dataset in datasets:
-        table, places = dataset.with_format("arrow")[:], _places(dataset)
-        for name in pc.unique(table["corpus"]).to_pylist():
-            folder, source = places.get(name, ("", ""))
-            known = names.setdefault(name, {folder: name})
-            if folder not in known:
-                known[folder] = _free_name(name, taken)
-            table = renamed(table, name, known[folder])
-            if folder:
-                marks.append(f"{PLACE_PREFIX}{folder} {source} {known[folder]}")
-                _check_tables_share_no_id(table, known[folder], source, tables_of_speakers)
-        tables.append(table)
-    combined = as_dataset(pa.concat_tables(_aligned(_without_repeats(tables))))
-    combined.info.description = "\n".join(marks)
-    return combined
-
-
-def renamed(table: pa.Table, old: str, new: str) -> pa.Table:
-    if old == new:
-        return table
-
-    def in_id(text: str) -> str:
-        return new + text[len(old) :] if text == old or text.startswith(f"{old}:") else text
-
-    for column in ("corpus", "speaker", "session", "source_speakers"):
-        values = [
-            [in_id(item) for item in value] if isinstance(value, list) else in_id(value)
-            for value in table[column].to_pylist()
-        ]
-        array = pa.array(values, table[column].type)
-        table = table.set_column(table.column_names.index(column), column, array)
-    return table
-
-
-def _places(dataset: Dataset) -> dict[str, tuple[str, str]]:
-    lines = [line for line in dataset.info.description.split("\n") if line.startswith(PLACE_PREFIX)]
-    fields = [line.removeprefix(PLACE_PREFIX).split(" ", 2) for line in lines]
-    return {name: (folder, table) for folder, table, name in fields}
-
-
-def _free_name(name: str, taken: set[str]) -> str:
-    free = next(f"{name}-{n}" for n in range(2, len(taken) + 3) if f"{name}-{n}" not in taken)
-    taken.add(free)
-    logger.warning(
-        "Two corpora are called %r, so the later one is %r and its speakers are other people. "
-        "If they are parts of one corpus, pass %s.",
-        name,
-        free,
-        NAME_HINT,
-    )
-    return free
-
-
-def _check_tables_share_no_id(
-    table: pa.Table, name: str, source: str, seen: dict[str, str]
-) -> None:
-    speakers = pc.unique(table["speaker"].filter(pc.equal(table["corpus"], name))).to_pylist()
-    if shared := [speaker for speaker in speakers if seen.setdefault(speaker, source) != source]:
-        raise ValueError(
-            f"Two tables in one folder both have {listed(shared)}. If an id means the same person "
-            f"in both, pass {NAME_HINT}. If not, give each table a folder of its own."
-        )
-
-
-def _without_repeats(tables: list[pa.Table]) -> list[pa.Table]:
-    facts: dict[str, tuple[str, str | None]] = {}
-    seen: set[tuple[str, str]] = set()
-    kept = []
-    for table in tables:
-        sessions = table["session"].to_pylist()
-        given = zip(table["speaker"].to_pylist(), table["status"].to_pylist(), strict=True)
-        for session, fact in zip(sessions, given, strict=True):
-            if facts.setdefault(session, fact) != fact:
-                raise ValueError(
-                    f"Two sources give {session} a different speaker or status. Mend one of them, "
-                    "or tell the visits apart with a visit or date column."
-                )
-        paths = pc.struct_field(table["audio"], "path").to_pylist()
-        keys = [_identity(s, path or "") for s, path in zip(sessions, paths, strict=True)]
-        is_new = [not key[1] or key not in seen for key in keys]
-        seen.update(keys)
-        if not all(is_new):
-            logger.warning("Left out %s given twice.", counted(is_new.count(False), "recording"))
-            table = table.filter(pa.array(is_new))
-        kept.append(table)
-    return kept
-
-
-def _identity(session: str, path: str) -> tuple[str, str]:
-    """A public corpus's files are the same in every copy and format; a user's are known by path."""
-    return session, Path(path).stem if session.partition(":")[0] in CREDITS else path
-
-
-def _aligned(tables: list[pa.Table]) -> list[pa.Table]:
-    """The same columns in all. One that is numbers here and text there becomes text."""
-    types: dict[str, pa.DataType] = {}
-    for field in (field for table in tables for field in table.schema):
-        known = types.setdefault(field.name, field.type)
-        if known != field.type and not pa.types.is_nested(known):
-            numeric = all(
-                pa.types.is_integer(t) or pa.types.is_floating(t) for t in (known, field.type)
-            )
-            types[field.name] = pa.float64() if numeric else pa.string()
-
-    def column(table: pa.Table, name: str) -> pa.Array | pa.ChunkedArray:
-        if name not in table.column_names:
-            return pa.nulls(len(table), types[name])
-        return table[name].cast(types[name])
-
-    return [pa.table({name: column(table, name) for name in types}) for table in tables]
+    return cached_folder("unpacked", digest(audio.version), unpack) / name

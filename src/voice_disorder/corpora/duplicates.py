@@ -6,11 +6,11 @@ recordings are one when several hashes agree at the same time offset.
 """
 
 import hashlib
-import os
 from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from datasets import Audio, Dataset
@@ -19,7 +19,7 @@ from scipy import fft, ndimage
 from tqdm.auto import tqdm
 
 from voice_disorder.audio.errors import RecordingError
-from voice_disorder.audio.loading import load_recording
+from voice_disorder.audio.loading import content_digest, load_recording
 from voice_disorder.storage import cache_folder, replacing
 
 RATE = 8_000  # what every corpus has
@@ -29,11 +29,19 @@ BANDS = (4, 20, 36)  # where each hash's 32 bins start
 OFFSET_STEP = 4
 MIN_LANDMARKS = 3  # unrelated recordings agree in one at most
 MAX_SHARERS = 50  # a hash in more places is a hum or a test tone
-CACHE_VERSION = b"landmarks 3"
+CACHE_VERSION = b"landmarks 4"
+DIGEST_BYTES = 32
 
 
 def find_duplicates(corpus: Dataset) -> list[tuple[str, str]]:
-    """The pairs of speakers who share a recording. Unreadable files are passed over."""
+    """The pairs of speakers who share a recording. Unreadable files are passed over.
+
+    Args:
+        corpus: What `load_corpus` gives.
+
+    Example:
+        >>> assign_folds(sessions, folds=5, seed=0, together=find_duplicates(corpus))
+    """
     columns = [name for name in ("audio", "speaker", "origin") if name in corpus.column_names]
     rows = corpus.with_format(None).select_columns(columns)
     if rows.features["audio"] != Audio(decode=False):
@@ -46,7 +54,7 @@ def find_duplicates(corpus: Dataset) -> list[tuple[str, str]]:
         if row.get("origin") not in ("real", None):
             continue
         try:
-            content = _content_digest(row["audio"])
+            content = content_digest(row["audio"])
             if content not in first_with_content:
                 landmarks.append(_cached_landmarks(row["audio"], folder / f"{content}.bin"))
                 speakers.append(row["speaker"])
@@ -57,25 +65,21 @@ def find_duplicates(corpus: Dataset) -> list[tuple[str, str]]:
     return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
 
 
-def _content_digest(cell: dict[str, Any]) -> str:
-    digest = hashlib.sha256(CACHE_VERSION)
-    if cell["bytes"] is not None:
-        digest.update(cell["bytes"])
-        return digest.hexdigest()
-    path = Path(cell["path"] or "")
-    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
-        raise RecordingError("not_found", str(path), "it cannot be opened.")
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: digest).hexdigest()
-
-
-def _cached_landmarks(cell: dict[str, Any], path: Path) -> np.ndarray:
-    if path.exists():
-        return np.fromfile(path, "<u4").reshape(-1, 2)
+def _cached_landmarks(cell: Mapping[str, object], path: Path) -> np.ndarray:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:DIGEST_BYTES] == _seal(path, stored[DIGEST_BYTES:]):
+            return np.frombuffer(stored, "<u4", offset=DIGEST_BYTES).reshape(-1, 2)
     found = find_landmarks(load_recording(cell, sampling_rate=RATE).samples)
-    with replacing(path) as scratch:
-        scratch.write_bytes(found.astype("<u4").tobytes())
+    content = found.astype("<u4").tobytes()
+    with suppress(OSError), replacing(path) as scratch:  # the cache only saves time
+        scratch.write_bytes(_seal(path, content) + content)
     return found
+
+
+def _seal(path: Path, content: bytes) -> bytes:
+    """Shows that an entry is whole, is of this version and belongs to this recording."""
+    return hashlib.sha256(CACHE_VERSION + path.name.encode() + content).digest()
 
 
 def find_landmarks(samples: np.ndarray) -> np.ndarray:

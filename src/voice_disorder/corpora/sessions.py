@@ -1,23 +1,31 @@
 """A corpus as a row per session, and the label to learn from it."""
 
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from datasets import Dataset
 
-from voice_disorder.corpora.options import column_hint
+from voice_disorder.corpora.records import column_hint
 from voice_disorder.corpora.text import counted, folded, listed
 from voice_disorder.model.task import STATUS, Task
 
 MAX_CODES = 10  # so few different whole numbers, each of them repeated, stand for classes
 FACTS = ["speaker", "corpus", "status", "diagnosis", "age", "sex", "site", "date"]
-ROW_COLUMNS = {"audio", "recording_type", "origin", "source_speakers"}
+# Where a corpus that is named after its folder was read from: two such names may be the same.
+SOURCE_DIGEST = "source_digest"
+ROW_COLUMNS = {"audio", "recording_type", "origin", "source_speakers", SOURCE_DIGEST}
 
 
 def session_table(corpus: Dataset) -> pd.DataFrame:
-    """A row per real session, in the order in which they first appear."""
+    """A row per real session, in the order in which they first appear.
+
+    Args:
+        corpus: What `load_corpus` gives.
+
+    Example:
+        >>> session_table(corpus).groupby("status")["age"].mean()
+    """
     if missing := [name for name in ("session", "speaker") if name not in corpus.column_names]:
         raise ValueError(f"The corpus has no column {listed(missing)}: read it with load_corpus.")
     columns = [name for name in corpus.column_names if name != "audio"]
@@ -27,6 +35,11 @@ def session_table(corpus: Dataset) -> pd.DataFrame:
             rows[name] = None
     if "origin" in rows:
         rows = rows[rows["origin"].fillna("real") == "real"]
+    if SOURCE_DIGEST in rows and (rows.groupby("speaker")[SOURCE_DIGEST].nunique() > 1).any():
+        raise ValueError(
+            "Two corpora of one name were concatenated, and their speakers now share ids. "
+            "Join them with voice_disorder.corpora.combine_corpora."
+        )
     rows = rows.assign(
         diagnosis=pd.Series([_texts(v) or None for v in rows["diagnosis"]], rows.index, object),
         age=rows["age"].astype(float),
@@ -163,7 +176,7 @@ def _choose_classes(
     return labels
 
 
-def _texts(value: Any) -> list[str]:
+def _texts(value: object) -> list[str]:
     if isinstance(value, list | tuple | np.ndarray):
         return [text for item in value for text in _texts(item)]
     if pd.isna(value) or value == "":

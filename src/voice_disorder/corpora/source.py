@@ -6,13 +6,22 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from voice_disorder.corpora.listing import File, list_folder, list_zip
-from voice_disorder.corpora.options import TableOptions
-from voice_disorder.corpora.sheets import TABLE_SUFFIXES, Sheet, read_sheet
+from voice_disorder.corpora.clinic.sheet import Sheet, read_sheet
+from voice_disorder.corpora.files import (
+    METADATA_SUFFIXES,
+    TABLE_SUFFIXES,
+    File,
+    list_folder,
+    list_zip,
+)
+from voice_disorder.corpora.records import TableOptions
+from voice_disorder.corpora.text import printable
 
 # These say nothing about a corpus, and a home folder's name would end up on a model card.
 NAMELESS_FOLDERS = {"", "desktop", "documents", "downloads", "home", "tmp", "users"}
-OWN_HEADER = re.compile(rb".*[,;](error_code|score_\w+)[,;]|session,speaker,fold\s*$")
+OWN_HEADER = re.compile(
+    rb".*[,;](error_code|score_\w+)[,;]|session,speaker,fold\s*$|.{0,3}speaker,from,to,"
+)
 
 
 def absolute(path: str | Path) -> Path:
@@ -26,7 +35,9 @@ class Source:
         self.scoring = scoring  # no label, speaker or file is required
         self._sheets: dict[Path, Sheet] = {}
 
-        is_table = self.path.is_file() and self.path.suffix.lower() in TABLE_SUFFIXES
+        is_table = (
+            self.path.is_file() and self.path.suffix.lower() in TABLE_SUFFIXES | METADATA_SUFFIXES
+        )
         table = self.path if is_table else options.table and absolute(options.table)
         self.table = File.at(table) if table else None
         self.home = self.path.parent if is_table else self.path
@@ -47,13 +58,12 @@ class Source:
         if self.table:
             return [self.table]
         files = self.files if self.home == self.audio_root else _list(self.home)
-        tables = [file for file in files if file.suffix in TABLE_SUFFIXES - {".txt"}]
-        return [table for table in tables if not _is_own_output(table)]
+        return [file for file in files if _may_be_table(file) and not _is_own_output(file)]
 
     @property
     def metadata_tables(self) -> list[File]:
         """A table of this name describes its folder, whichever corpus the files come from."""
-        return [table for table in self.tables if table.path.stem.lower() == "metadata"]
+        return [table for table in self.tables if _is_metadata(table)]
 
     def sheet(self, table: File) -> Sheet:
         if table.path not in self._sheets:
@@ -76,9 +86,12 @@ class Source:
         folder = self.home
         if self.table and self.table.path == self.path and self.audio_root.parent == folder.parent:
             folder = folder if folder == self.audio_root else folder.parent
-        if folder == Path.home() or folder.name.lower() in NAMELESS_FOLDERS:
-            return self.path.stem if self.path.is_file() else "corpus"
-        return folder.name
+        return folder_name(folder) or (self.path.stem if self.path.is_file() else "corpus")
+
+
+def folder_name(folder: Path) -> str:
+    is_nameless = folder == Path.home() or folder.name.lower() in NAMELESS_FOLDERS
+    return "" if is_nameless else printable(folder.name)
 
 
 def with_zips_opened(files: list[File]) -> list[File]:
@@ -95,6 +108,15 @@ def _list(path: Path) -> list[File]:
     files = list_folder(path) if path.is_dir() else [File.at(path)]
     has_recordings = any(file.is_audio or file.suffix == ".hea" for file in files)
     return files if has_recordings else with_zips_opened(files)
+
+
+def _is_metadata(file: File) -> bool:
+    return file.path.stem.lower() == "metadata"
+
+
+def _may_be_table(file: File) -> bool:
+    is_metadata = _is_metadata(file) and file.suffix in METADATA_SUFFIXES
+    return is_metadata or file.suffix in TABLE_SUFFIXES - {".txt"}
 
 
 def _is_own_output(table: File) -> bool:

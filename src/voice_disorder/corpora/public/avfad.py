@@ -1,26 +1,32 @@
 """The Advanced Voice Function Assessment Databases, with the six sentences joined into one."""
 
-import io
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 import numpy as np
-import soundfile
 
-from voice_disorder.audio.loading import load_recording
-from voice_disorder.corpora.cells import parse_number
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.options import TABLE_HINT
-from voice_disorder.corpora.reading import Converted, Findings, Recording
-from voice_disorder.corpora.sheets import read_sheet
+from voice_disorder.corpora.clinic.cells import parse_dates, parse_number
+from voice_disorder.corpora.clinic.sheet import Sheet, read_sheet
+from voice_disorder.corpora.clinic.vocabulary import SEXES, key
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import (
+    TABLE_HINT,
+    Converted,
+    Findings,
+    Recording,
+    as_wav,
+    decoded,
+)
 from voice_disorder.corpora.source import Source, with_zips_opened
-from voice_disorder.corpora.vocabulary import SEXES, key
 
 FILE_NAME = re.compile(r"([A-Z]{3})(00[1-9]|01[01])")
 VOWELS, SENTENCES = range(1, 4), range(4, 10)
 CODE, WORDS = "cmvd-i dimension 1 (numeric system)", "cmvd-i dimension 1 (word system)"
+ISO_DATE = "visit date, as year-month-day"
 EMPTY_WAV_BYTES = 1024  # room for a header and no more
 # The chapters of the Classification Manual for Voice Disorders-I, by a code's first digit.
 MACRO_CLASSES = {
@@ -37,14 +43,25 @@ MACRO_CLASSES = {
 
 
 def read_avfad(source: Source) -> Findings | None:
-    if source.table:
-        is_avfad = source.table.path.name.startswith("AVFAD_")
-    else:
-        is_avfad = not source.metadata_tables and any("AVFAD_0" in f.name for f in source.files)
-    if not is_avfad:
+    is_named = source.table and source.table.path.name.startswith("AVFAD_")
+    if not is_named and not any(
+        "AVFAD_0" in file.name or FILE_NAME.fullmatch(file.path.stem) for file in source.files
+    ):
+        return None
+    sheet = _sheet(source, source.metadata_tables or source.tables)
+    if sheet is None and is_named:
+        raise ValueError(f"{source.tables[0].path} needs the columns 'File ID' and {CODE!r}.")
+    is_described = source.table or source.metadata_tables
+    if sheet is None and (is_described or not any("AVFAD_0" in f.name for f in source.files)):
         return None
     files = with_zips_opened(source.files)
-    rows = _rows(source, files)
+    sheet = sheet or _sheet(source, [file for file in files if file.suffix in (".xlsx", ".csv")])
+    if sheet is None and not source.scoring:
+        raise ValueError(
+            f"{source.path} looks like AVFAD's audio, whose labels are in AVFAD_01_00_00.xlsx. "
+            f"Put that in the folder, or name it with {TABLE_HINT}."
+        )
+    rows = _rows(sheet) if sheet else {}
     findings = Findings("avfad")
     speakers: dict[str, dict[int, File]] = defaultdict(dict)
     for file in (file for file in files if file.is_audio):
@@ -69,28 +86,29 @@ def read_avfad(source: Source) -> Findings | None:
     return findings
 
 
-def _rows(source: Source, files: list[File]) -> dict[str, dict[str, str]]:
-    tables = source.tables if source.table else files
-    table = next(
-        (t for t in tables if re.fullmatch(r"AVFAD_[\d_]+\.(xlsx|csv)", t.path.name)), source.table
-    )
-    if table is None and source.scoring:
-        return {}
-    if table is None:
-        raise ValueError(
-            f"{source.path} looks like AVFAD's audio, whose labels are in AVFAD_01_00_00.xlsx. "
-            f"Put that in the folder, or name it with {TABLE_HINT}."
-        )
-    sheet = read_sheet(table, replace(source.options, sheet=source.options.sheet or "AVFAD"))
-    if not sheet.has("File ID", CODE):
-        raise ValueError(f"{table.path} needs the columns 'File ID' and {CODE!r}.")
+def _sheet(source: Source, tables: list[File]) -> Sheet | None:
+    """AVFAD's table is known by its headers. Its workbook has other sheets too."""
+    for table, title in product(tables, [source.options.sheet or "AVFAD", None]):
+        with suppress(ValueError):
+            sheet = read_sheet(table, replace(source.options, sheet=title))
+            if sheet.has("File ID", CODE):
+                return sheet
+    return None
+
+
+def _rows(sheet: Sheet) -> dict[str, dict[str, str]]:
     rows: dict[str, dict[str, str]] = {}
     for row in sheet.records():
         first = rows.setdefault(row["file id"].upper(), row)
         if row["file id"] and (first[CODE] != row[CODE] or not re.fullmatch(r"[\d.]*", row[CODE])):
             raise ValueError(
-                f"{table.path}: {row['file id']} needs one number as its CMVD-I code, 0 if normal."
+                f"{sheet.file.path}: {row['file id']} needs one number as its CMVD-I code, "
+                "0 if normal."
             )
+    with suppress(ValueError):  # the dates serve only the metadata baseline
+        dates = parse_dates((row.get("visit date", "") for row in rows.values()), "", {})
+        for row in rows.values():
+            row[ISO_DATE] = dates[row.get("visit date", "")] or ""
     return rows
 
 
@@ -109,6 +127,7 @@ def _recording(speaker: str, row: dict[str, str], audio: File | Converted, kind:
         age=parse_number(row.get("age", "")),
         sex=SEXES.get(key(row.get("sex", ""))),
         site=row.get("visit place") or None,
+        date=row.get(ISO_DATE) or None,
         other={"macro_class": MACRO_CLASSES.get(code[0]) if has_chapter else None},
     )
 
@@ -116,11 +135,7 @@ def _recording(speaker: str, row: dict[str, str], audio: File | Converted, kind:
 def _joined(files: tuple[File, ...]) -> bytes:
     rate, parts = None, []
     for file in files:
-        waveform = load_recording(
-            {"bytes": file.read(), "path": str(file.path)}, sampling_rate=rate
-        )
+        waveform = decoded(file, rate)
         rate = waveform.sampling_rate
         parts.append(waveform.samples)
-    wav = io.BytesIO()
-    soundfile.write(wav, np.concatenate(parts).clip(-1, 1), rate, "PCM_24", format="WAV")
-    return wav.getvalue()
+    return as_wav(np.concatenate(parts), waveform.sampling_rate)

@@ -2,9 +2,9 @@
 
 import re
 
-from voice_disorder.corpora.reading import Findings
+from voice_disorder.corpora.clinic.table import find_sheet, read_rows
+from voice_disorder.corpora.records import Findings
 from voice_disorder.corpora.source import Source
-from voice_disorder.corpora.table import find_sheet, read_rows
 
 SPEAKER_IDS = {
     "coswara": re.compile(r"coswara_\w{20,}"),

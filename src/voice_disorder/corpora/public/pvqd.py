@@ -3,12 +3,13 @@
 import re
 from dataclasses import replace
 
-from voice_disorder.corpora.cells import parse_number
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.reading import Findings
-from voice_disorder.corpora.sheets import Sheet, read_sheet
+from voice_disorder.corpora.clinic.cells import parse_number
+from voice_disorder.corpora.clinic.meanings import Meanings
+from voice_disorder.corpora.clinic.sheet import Sheet, read_sheet
+from voice_disorder.corpora.clinic.table import find_sheet, read_rows
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import Findings
 from voice_disorder.corpora.source import Source
-from voice_disorder.corpora.table import find_sheet, read_rows
 
 SPEAKER = re.compile(r"(BL|LA|NYU|PT|SJ)\d{2,5}", re.IGNORECASE)
 DEMOGRAPHICS = ("Participant ID", "Gender", "Age", "Diagnosis")
@@ -52,7 +53,11 @@ def _read_extract(source: Source, sheet: Sheet) -> Findings:
 
 
 def _read_original(source: Source, sheet: Sheet) -> Findings:
-    values = {"N": "healthy", "Y": "pathological", **source.options.values}
+    values = {"N": "healthy", **source.options.values}
+    # Its clinicians wrote N for a healthy voice, and anything else only for a disorder.
+    meanings = Meanings(values)
+    texts = {row["diagnosis"] for row in sheet.records()}
+    values |= {f"status:{t}": "pathological" for t in texts if meanings.diagnosis(t)[0] is None}
     source.options = replace(source.options, values=values)
     findings = read_rows(source, sheet)
     ratings = _ratings(source, sheet)

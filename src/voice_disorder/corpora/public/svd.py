@@ -3,10 +3,9 @@
 import re
 from datetime import date
 
-from voice_disorder.corpora.cells import parse_dates
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.options import TABLE_HINT
-from voice_disorder.corpora.reading import ELECTROGLOTTOGRAMS, Findings, Recording
+from voice_disorder.corpora.clinic.cells import parse_dates
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import ELECTROGLOTTOGRAMS, TABLE_HINT, Findings, Recording
 from voice_disorder.corpora.source import Source, with_zips_opened
 
 FILE_NAME = re.compile(r"([1-9]\d{0,3})-(phrase|iau|[aiu]_(?:n|h|l|lhl))(-egg)?")

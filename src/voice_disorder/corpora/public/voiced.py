@@ -1,18 +1,16 @@
 """VOICED: WFDB records of one sustained /a/ each."""
 
-import io
 import re
 from functools import partial
 
 import numpy as np
-import soundfile
 
-from voice_disorder.corpora.cells import parse_number
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.reading import Converted, Findings, Recording
+from voice_disorder.corpora.clinic.cells import parse_number
+from voice_disorder.corpora.clinic.vocabulary import SEXES
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import Converted, Findings, Recording, as_wav
 from voice_disorder.corpora.source import Source
 from voice_disorder.corpora.text import folded
-from voice_disorder.corpora.vocabulary import SEXES
 
 RECORD_NAME = re.compile(r"voice\d{3}")
 SIGNAL_LINE = re.compile(r"\S+ 32 ([\d.]+(?:e[+-]?\d+)?)\((-?\d+)\)")
@@ -37,8 +35,8 @@ def read_voiced(source: Source) -> Findings | None:
             problems.append(str(error))
             # Scoring goes on, and this row then records that it is not audio.
             findings.recordings.append(Recording(File.at(paths[1]), stem.name, stem.name, "vowel"))
-    if problems and not source.scoring:
-        raise ValueError(
+    if problems:
+        findings.objections.append(
             "A VOICED record needs its .dat and its .hea, which holds the scale and the "
             "diagnosis. Download these again from PhysioNet:\n  " + "\n  ".join(problems)
         )
@@ -58,9 +56,9 @@ def _recording(header: File, signal: File) -> Recording:
     facts = {name: folded(value) for name, value in re.findall(r"<(\w+)>:([^<\n]*)", text)}
     diagnosis = MISSPELT.get(facts.get("diagnoses", ""), facts.get("diagnoses"))
     status = "healthy" if diagnosis == "healthy" else "pathological"
-    as_wav = partial(_as_wav, signal, int(shape[1]), float(scale[1]), int(scale[2]))
+    convert = partial(_converted, signal, int(shape[1]), float(scale[1]), int(scale[2]))
     return Recording(
-        Converted.of(signal.path.with_suffix(".wav"), (header, signal), as_wav),
+        Converted.of(signal.path.with_suffix(".wav"), (header, signal), convert),
         speaker=header.path.stem,
         session=header.path.stem,
         recording_type="vowel",
@@ -71,10 +69,7 @@ def _recording(header: File, signal: File) -> Recording:
     )
 
 
-def _as_wav(signal: File, sampling_rate: int, gain: float, baseline: int) -> bytes:
+def _converted(signal: File, sampling_rate: int, gain: float, baseline: int) -> bytes:
     # In floats, because subtracting the baseline overflows 32-bit integers.
     samples = (np.frombuffer(signal.read(), "<i4").astype(np.float64) - baseline) / gain
-    wav = io.BytesIO()
-    # Not as floats: libsndfile stamps those files with the time, and caches go by content.
-    soundfile.write(wav, samples.clip(-1, 1), sampling_rate, "PCM_32", format="WAV")
-    return wav.getvalue()
+    return as_wav(samples, sampling_rate, "PCM_32")

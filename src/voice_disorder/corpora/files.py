@@ -15,7 +15,17 @@ MAX_ZIP_RATIO = 100  # recordings shrink to about half; only padding shrinks a h
 MAX_MEMBER_BYTES = 2**30
 MAX_FILES = 500_000
 SMALL_ZIP_BYTES = 64 * 2**20
-UTF8_FLAG = 0x800
+TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
+# Other programs leave files of these kinds everywhere, so only one called metadata is a table.
+METADATA_SUFFIXES = frozenset({".jsonl", ".parquet"})
+UNKNOWN_FORMAT = "files in a format that is not read (save any recordings as WAV)"
+_DOCUMENTS = (
+    "pdf doc docx odt rtf md rst html htm ppt pptx pages numbers xml json jsonl yaml yml toml "
+    "jpg jpeg png gif bmp tif tiff heic svg webp ini cfg db log lnk url bak tmp md5 sha256 "
+    "py ipynb r m sh bat praat textgrid eaf lab srt vtt pk pkf sfk asd sav parquet npy hea"
+)
+NEVER_RECORDINGS = TABLE_SUFFIXES | {f".{suffix}" for suffix in _DOCUMENTS.split()}
+PLAIN_TEXT_NAMES = {"readme", "license", "licence", "makefile", "records"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +68,8 @@ class File:
         """Text that changes when the content does."""
         if self.member:
             return f"{self.path}|{self.member.file_size}|{self.member.CRC}"
+        if not self.exists:
+            return str(self.path)
         stat = self.path.stat()
         return f"{self.path}|{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"
 
@@ -100,13 +112,17 @@ def _walk(folder: Path, parts: tuple[str, ...], above: set[Path]) -> Iterator[Fi
 
 def list_zip(path: Path, parts: tuple[str, ...] = ()) -> list[File]:
     try:
-        archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
+        archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} holds names that are not UTF-8. Unpack it and pass the folder."
+        ) from error
+    except (zipfile.BadZipFile, NotImplementedError) as error:
         raise ValueError(f"{path} is not a whole zip file. Copy or download it again.") from error
     _check_size(archive, path)
     files = []
     for member in archive.infolist():
-        name = _member_name(member).replace("\\", "/")
+        name = member.filename.replace("\\", "/")
         inner = tuple(part for part in name.split("/") if part not in ("", "."))
         if name.startswith("/") or ".." in inner:
             raise ValueError(
@@ -121,18 +137,6 @@ def list_zip(path: Path, parts: tuple[str, ...] = ()) -> list[File]:
             )
         files.append(File(path.joinpath(*inner), (*parts, *inner), archive, member))
     return sorted(files, key=lambda file: [natural_order(part) for part in file.parts])
-
-
-def _member_name(member: zipfile.ZipInfo) -> str:
-    """macOS writes UTF-8 without the flag that says so, and zipfile then reads code page 437."""
-    try:
-        return (
-            member.filename
-            if member.flag_bits & UTF8_FLAG
-            else member.filename.encode("cp437").decode()
-        )
-    except UnicodeError:
-        return member.filename
 
 
 def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
@@ -150,3 +154,13 @@ def _check_size(archive: zipfile.ZipFile, path: Path) -> None:
 def _is_clutter(name: str) -> bool:
     """Hidden files, Office's lock files, and what macOS adds to a zip."""
     return name.startswith((".", "~$")) or name == "__MACOSX"
+
+
+def in_unknown_format(files: list[File]) -> list[str]:
+    return [
+        file.name
+        for file in files
+        if not (file.is_audio or file.is_electroglottogram or file.suffix == ".zip")
+        and file.suffix not in NEVER_RECORDINGS
+        and file.path.name.lower() not in PLAIN_TEXT_NAMES
+    ]

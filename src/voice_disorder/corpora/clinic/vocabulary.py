@@ -21,27 +21,39 @@ HEADERS = _meanings(
         "file": "file filename filepath path audio audiofile audiofilename audiopath wav wavfile "
         "wavpath recording recordingfile soundfile datei dateiname",
         "speaker": " ".join(person + number for person in _PEOPLE for number in _NUMBERED)
-        + " id mrn studyid sprecher sprecherid patientenid paziente",
+        + " id mrn studyid recordid sprecher sprecherid patientenid paziente",
         "recording_type": "recordingtype task type speechtask voicetask tasktype aufgabe",
         "status": "status group label class condition healthstatus gruppe gruppo grupo",
         "diagnosis": "diagnosis diagnoses pathology disorder dx diagnose diagnosi diagnostico",
-        "age": "age ageyears ageinyears alter eta idade edad",
+        "age": "age ageyears ageinyears ageyrs alter eta idade edad agemonths ageinmonths agemo "
+        "agemos ageweeks ageinweeks agedays ageindays altermonate alterinmonaten edadmeses",
         "sex": "sex gender geschlecht sesso sexo sexe",
         "site": "site clinic hospital centre center",
         "date": "date visitdate recordingdate sessiondate dateofvisit dateofrecording "
         "daterecorded examdate recorded recordedon datum aufnahmedatum",
         "visit": "visit visitid visitno visitnr visitnumber session sessionid sessionno "
-        "sessionnumber timepoint besuch",
+        "sessionnumber timepoint besuch redcapeventname",
         "fold": "fold cvfold",
     }
 )
 # Names that tables also use for other things. They count only where no plainer one is present.
-VAGUE_HEADERS = {"id", "type", "condition", "recording", "path", "recorded"}
+VAGUE_HEADERS = {"id", "recordid", "type", "condition", "recording", "path", "recorded"}
 # A visit's date or name, where the cells bear that out: "Appointment", "Date of exam".
 OCCASION_HEADERS = {
     *("appointment", "appointmentno", "appointmentnumber", "appointmenttype", "encounter"),
     *("visittype", "visitname", "typeofvisit", "prepost", "preorpost", "beforeafter"),
     *("termin", "untersuchungsdatum"),
+}
+# A column with one of these in its header is the visit, if it varies within a speaker.
+VISIT_WORDS = {
+    *("visit", "session", "timepoint", "event", "wave", "phase", "stage", "period", "round"),
+    *("occasion", "followup", "follow", "fu", "tp", "timing", "week", "weeks", "month", "months"),
+    *("year", "day", "days", "zeitpunkt", "messzeitpunkt", "sitzung", "visita", "consulta"),
+}
+# What differs between the recordings of one visit.
+TAKE_WORDS = {
+    *("take", "trial", "rep", "repetition", "attempt", "run", "mic", "microphone", "channel", "ch"),
+    *("device", "rater", "version", "stimulus", "item", "prompt", "pitch", "vowel", "sentence"),
 }
 OCCASION_WORDS = {
     *("date", "time", "and", "of", "the", "visit", "session", "recording", "recorded", "service"),
@@ -73,8 +85,10 @@ STATUSES = _meanings(
 )
 SEXES = _meanings(
     {
-        "female": "f female woman women w weiblich frau femmina feminino femenino femme",
-        "male": "m male man men mannlich mann maschio masculino homme",
+        "female": "f female woman women w weiblich frau femmina feminino femenino femme "
+        "mujer mulher donna femenina feminina feminin femminile",
+        "male": "m h male man men mannlich mann maschio masculino homme hombre homem varon uomo "
+        "masculin maschile",
     }
 )
 RECORDING_TYPES = _meanings(
@@ -86,7 +100,7 @@ RECORDING_TYPES = _meanings(
     }
 )
 UNKNOWN = {"na", "nan", "null", "unknown", "missing", "notavailable", "notknown", "unbekannt"}
-FORMULA_ERRORS = {"ref", "value", "name", "div0", "num", "spill", "bezug", "wert", "nv"}
+FORMULA_ERRORS = {"ref", "value", "name", "div0", "num", "spill", "bezug", "wert", "nv", "unsaved"}
 # What people write where there is no recording.
 ABSENCE_WORDS = {
     *("no", "not", "none", "nil", "missing", "lost", "pending", "refused", "declined", "unable"),
@@ -98,10 +112,41 @@ SUMMARY_WORDS = {
     *("mean", "average", "avg", "median", "mittelwert", "totale", "media", "sd", "std", "stdev"),
     *("min", "max", "minimum", "maximum", "range"),
 }
+# Stems, which also stand inside German compounds and in the Romance languages' spellings.
 DISORDER = re.compile(
-    "nodul|polyp|cyst|paraly|pares[ie]s|palsy|o?edema|dysphon|dyston|laryng|granulom|papillom|"
-    "carcinom|cancer|leu[ck]oplak|reflux|parkinson|tremor|atroph|sulcus|lesion|presbyphon|"
-    "functional|organic|structural|neurolog|spasmodic|mtd$|uvfp$|lpr$|scars?$"
+    "nodul|knotchen|pol[yi]p|[cz][yi]st[eis]?[ns]?$|quiste|cisto|paral[yi]|pares[ie]|palsy|lahmung|"
+    "o?edem|odem|d[yi]s(?:ph|f)on|^a(?:ph|f)on[ie]|d[yi]ston|granulom|papill?om|[ck]ar[cz]inom|"
+    "lar[yi]ng(?:it|ocel|ozel|ospas|omal|ect)|cancer|krebs|tumou?r|neoplas|d[yi]splas|keratos|"
+    "leu[ck]opla[ksc]|pachyderm|reflu[xj]|reflusso|parkinson|tremor|atro(?:ph|f)|sulcus|lesion|"
+    "presb[yi](?:ph|f|l)|^fun[ck]tion(?:al$|ell)|h?[yi]p(?:er|o)(?:fun[ck]|[ck]inet)|^organic|"
+    "^structural$|neurological|spasm|immobil|hypomobil|ha?emorrhag|ha?ematom|stenos|insuffi[cz]ien|"
+    "bowing|fibros|ch?ord(?:it|e[ck]tom)|puberphon|mutation|dysarthr|diplophon|phonasthen|hoarse|"
+    "phonotrauma|heiser|ulcer|ectasia|varix|varices|synech|amyloid|reinke|^abnormal|"
+    "^(?:mtd|uvfp|bvfp|vfp|lpr|gerd|sd|adsd|absd|adld|rrp|pvfm|vcd|als|scc|scar|scars|scarring|"
+    "web|mass)$"
+)
+# Beside one of these a disorder's name may be denied, doubted or past: "no lesion", "r/o polyp".
+HEDGE = re.compile(
+    r"\?|\b(?:no|not|non|none|nil|nothing|never|without|w/o|free|absent|absence|neg|negative|denies|"
+    r"r/o|ruled?|exclu\w*|query|possibl\w*|probabl\w*|suspect\w*|suspicio\w*|risk|screen\w*|"
+    r"unconfirmed|pending|resolved|healed|cured|recovered|removed|remission|history|hx|h/o|s/p|"
+    r"former\w*|previous\w*|prior|past|normal\w*|healthy|controls?|gesund\w*|kein\w*|ohne|nicht|"
+    r"verdacht|ausschluss|ausgeschlossen|v\. ?a|z\. ?n|sin|sem|senza|sans|pas|nessun\w*|aucune?|"
+    r"ningun\w*|nenhum\w*|n[aã]o|sospe\w*|suspeit\w*|descart\w*|ausen\w*|assen\w*)\b"
+)
+OTHER_TASK = re.compile(
+    "cough(?:s|ing)?|husten|breath(?:s|ing)?|respiration|glides?|glissando|siren|ddk|pataka|"
+    "diadocho.*|swallow(?:ing)?|singing|laugh(?:ing|ter)?|silence|noise|ambient|calibration|"
+    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram"
+)
+# What a BIDS task's label may say instead of "vowel" or "sentence".
+TASK_LABELS = _meanings(
+    {
+        "vowel": "mpt prolonged",
+        "sentence": "speech rainbow caterpillar grandfather northwind story picture monologue "
+        "spontaneous counting text",
+        "mixed": "cape capev voice",
+    }
 )
 DISORDER_QUALIFIERS = {
     *("vocal", "fold", "folds", "cord", "cords", "vf", "unilateral", "bilateral", "benign"),
@@ -110,6 +155,11 @@ DISORDER_QUALIFIERS = {
 # Letters and abbreviations mean too many things in the name of a file or a column.
 _TYPE_WORDS = {word: kind for word, kind in RECORDING_TYPES.items() if len(word) > 4}
 del _TYPE_WORDS["speech"], _TYPE_WORDS["sustained"]
+
+
+def is_unknown(text: str) -> bool:
+    is_failed_formula = text.startswith("#") and key(text) in FORMULA_ERRORS
+    return key(text) in UNKNOWN or is_failed_formula or not text.strip("-–—?./_ ")
 
 
 @lru_cache(maxsize=4096)
@@ -121,7 +171,7 @@ def header_meaning(header: str) -> str | None:
 def is_disorder(name: str) -> bool:
     """Whether a name is a common disorder's and nothing more: "nodules", but not "P5 nodules"."""
     telling = [word for word in words(name) if word not in DISORDER_QUALIFIERS]
-    return bool(telling) and all(map(DISORDER.match, telling))
+    return bool(telling) and all(map(DISORDER.search, telling))
 
 
 def type_in_name(name: str) -> str | None:

@@ -1,20 +1,23 @@
 """Recordings without a table: class folders, or, for scoring, any folder."""
 
+import os
 import posixpath
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 
-from voice_disorder.corpora.grouping import assign_sessions
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.meanings import Meanings, unknown_labels
-from voice_disorder.corpora.options import FILE_PER_SPEAKER_HINT, TABLE_HINT, column_hint
-from voice_disorder.corpora.passed_over import UNKNOWN_FORMAT, in_unknown_format, note_passed_over
-from voice_disorder.corpora.reading import ELECTROGLOTTOGRAMS, Findings, Recording
-from voice_disorder.corpora.source import Source
-from voice_disorder.corpora.speakers import unify_speakers, without_visits
-from voice_disorder.corpora.text import listed, spelling_key, words
-from voice_disorder.corpora.visits import split_visit, visit_in_name, without_visit
-from voice_disorder.corpora.vocabulary import (
+from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, unknown_labels
+from voice_disorder.corpora.clinic.people import assign_sessions, unify_speakers, without_visits
+from voice_disorder.corpora.clinic.visits import (
+    YEAR,
+    is_visit,
+    is_visit_code,
+    split_visit,
+    visit_in_name,
+    without_visit,
+)
+from voice_disorder.corpora.clinic.vocabulary import (
     RECORDING_TYPES,
     SEXES,
     STATUSES,
@@ -22,9 +25,45 @@ from voice_disorder.corpora.vocabulary import (
     key,
     type_in_name,
 )
+from voice_disorder.corpora.files import UNKNOWN_FORMAT, File, in_unknown_format
+from voice_disorder.corpora.records import (
+    ELECTROGLOTTOGRAMS,
+    FILE_PER_SPEAKER_HINT,
+    OTHER_TASKS,
+    TABLE_HINT,
+    Findings,
+    Recording,
+    TableOptions,
+    column_hint,
+)
+from voice_disorder.corpora.source import Source, folder_name
+from voice_disorder.corpora.text import listed, printable, spelling_key, words
 
 MAX_FILES_PER_SESSION = 30
-PLAIN_FOLDERS = {"audio", "wav", "wavs", "recordings", "data", "train", "test", "dev", "validation"}
+SPLITS = {"train", "test", "dev", "validation"}
+PLAIN_FOLDERS = {"audio", "wav", "wavs", "recordings", "data", *SPLITS}
+# What a recorder calls a file. Two such names with different dates need not be one person's.
+NAMELESS_WORDS = {"rec", "record", "recording", "audio", "voice", "memo", "new", "take", "sample"}
+NAMELESS_WORDS |= {
+    "test",
+    "file",
+    "sound",
+    "clip",
+    "untitled",
+    "aufnahme",
+    "patient",
+    "a",
+    "i",
+    "u",
+}
+_TASKS = "|".join(sorted(filter(type_in_name, RECORDING_TYPES), key=len, reverse=True))
+TASK_IN_NAME = re.compile(
+    rf"[-_ .]?(?<![^\W\d_])(?:task-)?(?:sustained[-_ ]?)?(?:{_TASKS}|(?<=\d[-_ ])(?:ah?|sv|cs)$)"
+    r"(?:[-_ ][aeiou](?![^\W\d_]))?(?![^\W\d_])(?P<take>[-_ ]?\d\d?$)?",
+    re.IGNORECASE,
+)
+ID = re.compile(r"(?:[^\W\d_]{1,3}[-_ ]?\d+|\d{2,3})")
+CODE_AFTER_ID = re.compile(r"(?<=\d)[-_ ](?:v\d\d?|bl|fu)(?![^\W_])", re.IGNORECASE)
 
 
 def read_folders(source: Source) -> Findings:
@@ -37,35 +76,99 @@ def read_folders(source: Source) -> Findings:
         )
     findings = Findings()
     findings.left_out[ELECTROGLOTTOGRAMS] = [f.name for f in source.files if f.is_electroglottogram]
-    note_passed_over(source.files, findings)
-    meanings = Meanings(source.options.values)
+    findings.note_passed_over(source.files)
     if source.scoring:
-        statuses = class_folders(audio, meanings)
-        speakers = (
-            {} if source.options.file_per_speaker else _plain_speaker_folders(audio, statuses)
-        )
-    else:
-        statuses = _statuses(source, audio, meanings, findings)
-        audio = list(statuses)
-        speakers = {} if source.options.file_per_speaker else _speaker_folders(audio, meanings)
+        return _read_unlabelled(audio, source.options, findings)
+    meanings = Meanings(source.options.values)
+    statuses = _statuses(source, audio, meanings, findings)
+    audio = list(statuses)
+    speakers = {} if source.options.file_per_speaker else _speaker_folders(audio, meanings)
+    return _add_recordings(audio, speakers, statuses, meanings, findings)
 
+
+def read_files(paths: Sequence[Path], options: TableOptions) -> tuple[str, Findings]:
+    """Bare files as the folder that holds them all would give them, and that folder's name."""
+    if not paths:
+        raise ValueError("There is no recording to read.")
+    try:
+        home = Path(os.path.commonpath([path.parent for path in paths]))
+    except ValueError:  # they lie on several drives
+        home = Path()
+    depth = len(home.parts)
+    files = [File(path, tuple(map(printable, path.parts[depth:]))) for path in dict.fromkeys(paths)]
+    return folder_name(home) or "corpus", _read_unlabelled(files, options, Findings())
+
+
+def _read_unlabelled(audio: list[File], options: TableOptions, findings: Findings) -> Findings:
+    """Each file is a session, unless its folder or its name shows whose it is."""
+    meanings = Meanings(options.values)
+    statuses = class_folders(audio, meanings)
+    speakers: dict[File, str] = {}
+    if not options.file_per_speaker:
+        speakers = _plain_speaker_folders(audio, statuses)
+        speakers |= _speakers_in_names([file for file in audio if file not in speakers])
+    return _add_recordings(audio, speakers, statuses, meanings, findings)
+
+
+def _add_recordings(
+    audio: list[File],
+    speakers: dict[File, str],
+    statuses: dict[File, str],
+    meanings: Meanings,
+    findings: Findings,
+) -> Findings:
+    """A file that `speakers` lacks is a speaker of its own."""
     stems = Counter(posixpath.splitext(file.name)[0] for file in audio)
+    tasks = {file: meanings.task_in_name(file.parts) for file in audio}
+    with_voice = {speaker for file, speaker in speakers.items() if tasks[file] != SKIP}
+    grouped, visits = [], []
     for file in audio:
+        if tasks[file] == SKIP and speakers.get(file) in with_voice:
+            findings.left_out[OTHER_TASKS].append(file.name)
+            continue
         stem = posixpath.splitext(file.name)[0]
         speaker = speakers.get(file, stem if stems[stem] == 1 else file.name)
-        kind = type_in_name(file.path.stem) or type_in_name(file.name)
+        kind = None if tasks[file] == SKIP else tasks[file]
         status = None if statuses.get(file) == "unknown" else statuses.get(file)
         findings.recordings.append(Recording(file, speaker, speaker, kind, status))
-    foldered = [recording for recording in findings.recordings if recording.audio in speakers]
-    split = without_visits([recording.speaker for recording in foldered], findings)
+        if file in speakers:
+            grouped.append(findings.recordings[-1])
+            visits.append(visit_in_name(file.name))
+    split = without_visits([recording.speaker for recording in grouped], findings)
     unified = unify_speakers([person for person, _ in split], findings)
-    for recording, speaker in zip(foldered, unified, strict=True):
+    for recording, speaker in zip(grouped, unified, strict=True):
         recording.speaker = speaker
-    visits = [visit_in_name(file.name) for file in audio if file in speakers]
-    unstated = [""] * len(foldered)
-    assign_sessions(foldered, unstated, unstated, visits, findings)
-    _check_sessions(foldered)
+    unstated = [""] * len(grouped)
+    assign_sessions(grouped, unstated, unstated, visits, findings)
+    _check_sessions(grouped)
     return findings
+
+
+def _speakers_in_names(audio: list[File]) -> dict[File, str]:
+    """The files whose names differ only in a visit or a task: P01_pre, P01_post, P01-vowel."""
+    people: dict[str, dict[File, str]] = defaultdict(dict)
+    for file in audio:
+        stem = posixpath.splitext(file.parts[-1])[0]
+        person = split_visit(_without_task(stem))[0]
+        person = _without_task(CODE_AFTER_ID.sub("", person))
+        if set(words(person)) - NAMELESS_WORDS and not is_visit(person):
+            folders = [part for part in file.parts[:-1] if not _is_plain(part) or part in SPLITS]
+            speaker = "/".join([*folders, person])
+            people[spelling_key(speaker)][file] = speaker
+
+    def occasion(file: File) -> tuple[object, ...]:
+        return visit_in_name(file.name), type_in_name(file.name), *CODE_AFTER_ID.findall(file.name)
+
+    found = [files for files in people.values() if len(set(map(occasion, files))) > 1]
+    return {file: speaker for files in found for file, speaker in files.items()}
+
+
+def _without_task(name: str) -> str:
+    """The number after a task is a take, unless it is all that names the speaker: vowel_07."""
+    rest = TASK_IN_NAME.sub("", name)
+    if not words(without_visit(rest)):
+        rest = TASK_IN_NAME.sub(lambda match: match["take"] or "", name)
+    return rest.strip("-_. ")
 
 
 def class_folders(audio: list[File], meanings: Meanings) -> dict[File, str]:
@@ -95,8 +198,8 @@ def _statuses(
     if not depths:
         folders = sorted({file.parts[0] for file in audio if len(file.parts) > 1})
         if len(folders) == 2 and not any(map(_is_plain, folders)):
-            error = unknown_labels(f"{source.path} has no table, and its folders", folders)
-            raise ValueError(f"{error} If they are not classes: {_table_needed(source)}")
+            doubt = unknown_labels(f"{source.path} has no table, and its folders", folders)
+            raise ValueError(f"{doubt} If they are not classes: {_table_needed(source)}")
         raise ValueError(f"{source.path} has no table. {_table_needed(source)}")
     parents = {file.parts[:at] for file, at in depths.items()}
     unsorted = [file for file in audio if file not in depths]
@@ -106,7 +209,9 @@ def _statuses(
         for parent in parents
         if file.parts[: len(parent)] == parent and len(file.parts) > len(parent) + 1
     }:
-        raise unknown_labels(f"{source.path}, folders beside the class folders", siblings)
+        raise ValueError(
+            unknown_labels(f"{source.path}, folders beside the class folders", siblings)
+        )
     findings.left_out["recordings outside the class folders"] = [file.name for file in unsorted]
     findings.left_out["tables without a file or speaker column"] = [t.name for t in source.tables]
     return {file: meanings.status(file.parts[at]) or "unknown" for file, at in depths.items()}
@@ -141,6 +246,7 @@ def _speaker_folders(audio: list[File], meanings: Meanings) -> dict[File, str]:
                 f"training and test. Make a subfolder per speaker, or, if no two files are the "
                 f"same person, pass {FILE_PER_SPEAKER_HINT}."
             )
+        inner[1:] = [part for part in inner[1:] if not is_visit_code(part) and not YEAR.match(part)]
         if len(inner) > 1:
             raise ValueError(
                 f"In {file.name}, the speaker could be {' or '.join(inner)}. Keep one level of "
@@ -197,7 +303,7 @@ def _plain_speaker_folders(audio: list[File], classed: dict[File, str]) -> dict[
     folders = defaultdict(list)
     for file in audio:
         parts = list(file.parts[:-1])
-        while parts and _is_plain(parts[-1]):
+        while parts and (_is_plain(parts[-1]) or _is_coded_visit(parts)):
             parts.pop()
         if parts and Meanings({}).status(parts[-1]) is None:
             folders["/".join(parts)].append(file)
@@ -222,6 +328,11 @@ def _plain_speaker_folders(audio: list[File], classed: dict[File, str]) -> dict[
         if not others or are_takes or (in_class and len(files) <= MAX_FILES_PER_SESSION):
             speakers |= dict.fromkeys(files, folder)
     return speakers
+
+
+def _is_coded_visit(folders: list[str]) -> bool:
+    """V2 inside P01 is a visit. At the top, or inside "batch", it may be a volunteer."""
+    return len(folders) > 1 and is_visit_code(folders[-1]) and bool(ID.fullmatch(folders[-2]))
 
 
 def _check_sessions(recordings: list[Recording]) -> None:

@@ -1,71 +1,64 @@
 """From a table's rows, each joined to its audio, to recordings with checked facts."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TypeVar
 
-from voice_disorder.corpora.cells import (
-    is_unknown,
+from voice_disorder.corpora.clinic.cells import (
+    not_a_date,
+    parse_age,
     parse_dates,
-    parse_number,
     possible_dates,
     typed_column,
 )
-from voice_disorder.corpora.grouping import assign_sessions, check_empty_visits, settle_sessions
-from voice_disorder.corpora.layout import Layout
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.meanings import SKIP, Meanings, unknown_labels
-from voice_disorder.corpora.options import (
+from voice_disorder.corpora.clinic.columns import Entry, Layout, check_unused_column
+from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, unknown_labels
+from voice_disorder.corpora.clinic.people import (
+    assign_sessions,
+    check_empty_visits,
+    settle_sessions,
+    unify_speakers,
+    without_visits,
+)
+from voice_disorder.corpora.clinic.sheet import Sheet
+from voice_disorder.corpora.clinic.vocabulary import (
+    BIRTH_WORDS,
+    NAME_HEADERS,
+    VAGUE_HEADERS,
+    is_unknown,
+    key,
+    type_in_name,
+)
+from voice_disorder.corpora.records import (
     FILE_PER_SPEAKER_HINT,
+    OTHER_TASKS,
+    Findings,
+    Recording,
     TableOptions,
     column_hint,
     value_hint,
 )
-from voice_disorder.corpora.reading import Converted, Findings, Recording
-from voice_disorder.corpora.sheets import Sheet
-from voice_disorder.corpora.speakers import unify_speakers, without_visits
 from voice_disorder.corpora.text import folded, listed, words
-from voice_disorder.corpora.visit_columns import check_unused_column
-from voice_disorder.corpora.vocabulary import (
-    BIRTH_WORDS,
-    NAME_HEADERS,
-    VAGUE_HEADERS,
-    key,
-    type_in_name,
-)
 
 T = TypeVar("T")
-MAX_AGE = 120
-AGE_UNIT = re.compile(r"\s*(y|yo|yrs?|years?( old)?|j|jahre|anni|anos)\.?$", re.IGNORECASE)
-
-
-@dataclass
-class Entry:
-    line: int
-    cells: list[str]
-    audio: File | Converted
-    name: str  # the file as the table or the folder spells it
-    recording_type: str | None = None  # from its column's header or its name
-    visit: str = ""  # likewise
-    status: str | None = None  # from its folder
 
 
 class Describer:
     """Reads one column at a time, so that a message can list all that is wrong with it."""
 
     def __init__(
-        self, sheet: Sheet, layout: Layout, options: TableOptions, findings: Findings, scoring: bool
+        self, sheet: Sheet, layout: Layout, options: TableOptions, findings: Findings
     ) -> None:
         self.sheet, self.layout, self.options = sheet, layout, options
-        self.findings, self.scoring = findings, scoring
+        self.findings = findings
         self.meanings = Meanings(options.values)
 
     def describe(self, entries: list[Entry]) -> None:
         """Add a recording to the findings for each entry that is to be used."""
         types = self._types(entries)
         skipped = [entry.name for entry, kind in zip(entries, types, strict=True) if kind == SKIP]
-        self.findings.left_out["recordings of other types"] += skipped
+        self.findings.left_out[OTHER_TASKS] += skipped
         self.entries = [entry for entry, kind in zip(entries, types, strict=True) if kind != SKIP]
         types = [kind if kind in ("sentence", "vowel") else None for kind in types if kind != SKIP]
         speakers, id_visits = self._speakers(types)
@@ -94,7 +87,8 @@ class Describer:
                 recording.other[name] = value
         self._assign_sessions(recordings, id_visits)
         lines = [entry.line for entry in self.entries]
-        settle_sessions(recordings, lines, str(self.sheet.file.path), self.findings, self.scoring)
+        settle_sessions(recordings, lines, str(self.sheet.file.path), self.findings)
+        self._check_healthy(recordings)
 
     def _assign_sessions(self, recordings: list[Recording], id_visits: list[str]) -> None:
         visits = ["" if is_unknown(text) else text for text in self._texts("visit")]
@@ -106,6 +100,8 @@ class Describer:
             entry.visit if visit in entry.visit else f"{visit} {entry.visit}".strip()
             for entry, visit in zip(self.entries, id_visits, strict=True)
         ]
+        repeats = self._repeats(recordings, list(zip(visits, days, named, strict=True)))
+        named = [f"{name} {repeat}".strip() for name, repeat in zip(named, repeats, strict=True)]
         assign_sessions(recordings, visits, days, named, self.findings)
         if any(visits) or any(days):
             # An id such as P1, beside P1_post, is a visit of its own.
@@ -122,6 +118,37 @@ class Describer:
             for column in self.layout.other.values():
                 texts = [entry.cells[column] for entry in self.entries]
                 check_unused_column(self.sheet, column, sessions, texts, has_dates)
+
+    def _repeats(self, recordings: list[Recording], visits: list[tuple[str, ...]]) -> list[str]:
+        """The instances of a REDCap form are visits, where they repeat a task."""
+        column = self.layout.other.get("redcap_repeat_instance")
+        if column is None:
+            return [""] * len(recordings)
+        found: dict[object, set[str]] = defaultdict(set)
+        sessions = [(r.speaker, visit) for r, visit in zip(recordings, visits, strict=True)]
+        numbers = [entry.cells[column] for entry in self.entries]
+        repeating = set()
+        for session, recording, number in zip(sessions, recordings, numbers, strict=True):
+            found[session, recording.recording_type].add(number)
+            if len(found[session, recording.recording_type]) > 1:
+                repeating.add(session)
+        return [
+            f"instance {number}" if number and session in repeating else ""
+            for session, number in zip(sessions, numbers, strict=True)
+        ]
+
+    def _check_healthy(self, recordings: list[Recording]) -> None:
+        meant = _each(self.meanings.diagnosis, [n for r in recordings for n in r.diagnosis])
+        if torn := {
+            f"{name!r} ({recording.session}, row {entry.line})": None
+            for entry, recording in zip(self.entries, recordings, strict=True)
+            for name in recording.diagnosis
+            if recording.status == "healthy" and meant[name][0] == "pathological"
+        }:
+            self.findings.objections.append(
+                f"{self._where('diagnosis')} gives healthy speakers a disorder: {listed(torn)}. "
+                f"Mend the rows, or ignore the column with {column_hint('diagnosis', '')}."
+            )
 
     def _has(self, name: str) -> bool:
         return name in self.layout.standard
@@ -146,25 +173,38 @@ class Describer:
                 "recording type. Say what each is, with sentence, vowel, mixed or skip as TYPE: "
                 f"{value_hint(strange[0], 'TYPE')}."
             )
-        return [
+        types = [
             meant[text] if text else entry.recording_type
             for entry, text in zip(entries, texts, strict=True)
+        ]
+        # A cough that a row names with nothing else is left for the checks on its sound.
+        owners = [
+            key(speaker) or entry.line
+            for entry, speaker in zip(entries, self._texts("speaker", entries), strict=True)
+        ]
+        named = [
+            kind or self.meanings.task_in_name(re.split(r"[/\\]", entry.name))
+            for entry, kind in zip(entries, types, strict=True)
+        ]
+        heard = {owner for owner, kind in zip(owners, named, strict=True) if kind != SKIP}
+        return [
+            SKIP if task == SKIP and owner in heard else kind
+            for kind, task, owner in zip(types, named, owners, strict=True)
         ]
 
     def _speakers(self, types: list[str | None]) -> tuple[list[str], list[str]]:
         """Each entry's speaker, and any visit that its id spells out."""
         texts = ["" if is_unknown(text) else text for text in self._texts("speaker")]
-        may_invent = self.scoring or (self.options.file_per_speaker and not self._has("speaker"))
-        if not may_invent and not self._has("speaker"):
-            raise ValueError(
+        if not self._has("speaker") and not self.options.file_per_speaker:
+            self.findings.objections.append(
                 f"{self.sheet.file.path} has no speaker column among "
                 f"{listed(map(repr, filter(None, self.sheet.headers)), 30)}. Without it one voice "
                 f"could be in both training and test. Name it with {column_hint('speaker')}, or, "
                 f"if no two rows are the same person, pass {FILE_PER_SPEAKER_HINT}."
             )
         empty = [entry.line for entry, text in zip(self.entries, texts, strict=True) if not text]
-        if empty and not may_invent:
-            raise ValueError(
+        if empty and self._has("speaker"):
+            self.findings.objections.append(
                 f"{self._where('speaker')} is empty in row {listed(dict.fromkeys(empty), 20)}. "
                 "Write the speaker in every row."
             )
@@ -184,15 +224,17 @@ class Describer:
         """A bare "ID" may number the recordings, and then says nothing of who spoke."""
         header = self._header("speaker")
         is_vouched_for = header in self.options.columns.values() or self.options.file_per_speaker
-        if self.scoring or is_vouched_for or key(header) not in VAGUE_HEADERS:
+        if is_vouched_for or key(header) not in VAGUE_HEADERS:
             return
         self._check_one_id_per_name(texts)
+        if "redcap" in key("".join(self.sheet.headers)):  # whose records are people
+            return
         if len(self.layout.files) != 1 or len(set(texts)) < len(texts) or len(texts) < 2:
             return
         counts_up = any(texts == [str(n + at) for n in range(len(texts))] for at in (0, 1))
         named_types = {type_in_name(entry.name) for entry in self.entries} - {None}
         if counts_up or len(set(types)) > 1 or len(named_types) > 1:
-            raise ValueError(
+            self.findings.objections.append(
                 f"{self._where('speaker')} differs in every row, so it may number the recordings "
                 f"and not people. Name the speaker column with {column_hint('speaker', header)}."
             )
@@ -207,7 +249,7 @@ class Describer:
                 continue
             person = tuple(key(entry.cells[other[header]]) for header in names + births)
             if key(first := first_ids.setdefault(person, text)) != key(text):
-                raise ValueError(
+                self.findings.objections.append(
                     f"{self._where('speaker')} gives {entry.cells[other[names[0]]]!r} both {first} "
                     f"and {text}, so it may number the recordings and not people. Pass "
                     f"{column_hint('speaker', names[0])} or, if those are different people, "
@@ -222,22 +264,17 @@ class Describer:
         meant = _each(self.meanings.status, texts)
         if column == "diagnosis":
             meant = {text: status for text, (status, _) in diagnoses.items()}
-        if not self.scoring and (strange := [text for text in meant if meant[text] is None]):
+        if strange := [text for text in meant if meant[text] is None]:
             names_disorders = column == "status" and not self._has("diagnosis")
             names_disorders &= any(self.meanings.diagnosis(text)[0] for text in strange)
             header = self._header(column) if names_disorders else None
-            raise unknown_labels(self._where(column), strange, header)
-        named = sorted(
-            {folded(name) for status, names in diagnoses.values() if status for name in names}
-        )
-        if column == "diagnosis" and named and not self.scoring:
-            self.findings.notes.append(f"Counted as pathological: {listed(named, 60)}.")
+            self.findings.objections.append(unknown_labels(self._where(column), strange, header))
 
         statuses: list[str | None] = []
         for entry, text in zip(self.entries, texts, strict=True):
             status = None if meant[text] == "unknown" else meant[text]
-            if status and entry.status and status != entry.status and not self.scoring:
-                raise ValueError(
+            if status and entry.status and status != entry.status:
+                self.findings.objections.append(
                     f"{entry.name} lies among the {entry.status} recordings, but row {entry.line} "
                     f"of {self.sheet.file.path} says {text!r}. Move the file or mend the row."
                 )
@@ -245,17 +282,14 @@ class Describer:
         return statuses, [list(diagnoses[text][1]) for text in diagnosis_texts]
 
     def _ages(self) -> list[float | None]:
-        def parse(text: str) -> float | None:
-            age = parse_number(AGE_UNIT.sub("", text[:40]))
-            return age if age is not None and 0 < age <= MAX_AGE else None
-
-        ages = _each(parse, self._texts("age"))
+        header = self._header("age") if self._has("age") else ""
+        ages = _each(lambda text: parse_age(text, header), self._texts("age"))
         if strange := [text for text, age in ages.items() if age is None and not is_unknown(text)]:
             self.findings.notes.append(f"Not ages in years, so unknown: {listed(strange)}.")
         return [ages[text] for text in self._texts("age")]
 
     def _sexes(self) -> list[str | None]:
-        sexes = _each(self.meanings.sex, self._texts("sex"))
+        sexes = self.meanings.sexes(self._texts("sex"))
         if strange := [text for text, sex in sexes.items() if sex is None]:
             hint = value_hint(f"sex:{strange[0]}", "female")
             self.findings.notes.append(f"Sex read as unknown: {listed(strange)}. Map with {hint}.")
@@ -268,10 +302,11 @@ class Describer:
         values = self.meanings.values
         unread = [
             text
-            for text in dict.fromkeys(texts if self.scoring else [])
+            for text in dict.fromkeys(texts)
             if not (is_unknown(text) or folded(text) in values or possible_dates(text))
         ]
         if unread:
+            self.findings.objections.append(not_a_date(self._where("date"), unread[0]))
             self.findings.notes.append(f"Not dates, so read as names of visits: {listed(unread)}.")
         dates = parse_dates((t for t in texts if t not in unread), self._where("date"), values)
         return [dates.get(text) for text in texts]

@@ -1,28 +1,31 @@
-"""A CSV, TSV or xlsx file as a header and rows of text, however it was saved."""
+"""A CSV, TSV, xlsx, JSON Lines or Parquet file as a header and rows of text."""
 
+import codecs
 import csv
 import io
+import json
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
 from unicodedata import normalize
 
-import charset_normalizer
 import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from openpyxl.cell.read_only import EmptyCell, ReadOnlyCell
+from openpyxl.worksheet.worksheet import Worksheet
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES
-from voice_disorder.corpora.listing import File
-from voice_disorder.corpora.merged_cells import filled_down
-from voice_disorder.corpora.options import SHEET_HINT, TableOptions
+from voice_disorder.corpora.clinic.vocabulary import STATUSES, header_meaning, key
+from voice_disorder.corpora.files import METADATA_SUFFIXES, File
+from voice_disorder.corpora.records import ENCODING_HINT, SHEET_HINT, TableOptions
 from voice_disorder.corpora.text import folded, listed
-from voice_disorder.corpora.vocabulary import STATUSES, header_meaning, key
 
-TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
 MAX_TABLE_BYTES = 50 * 2**20
 MAX_ROWS = 200_000
 MAX_COLUMNS = 1_000
@@ -30,6 +33,8 @@ MAX_CELLS = 10_000_000
 HEADER_SEARCH_ROWS = 50
 NUMBER_CELL = re.compile(r"[\d.,/:\- ]+")
 FILE_CELL = re.compile(rf".*\w({'|'.join(map(re.escape, sorted(AUDIO_SUFFIXES)))})", re.IGNORECASE)
+UNSAVED = "#UNSAVED!"  # stands for a formula whose result the workbook does not hold
+MAX_EXACT = 10**15  # a spreadsheet keeps 15 digits of a number
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\x1a"))
 
 Line = tuple[int, list[str]]  # its number as an editor shows it, and its cells
@@ -40,6 +45,8 @@ class Sheet:
     file: File
     headers: list[str]
     rows: list[Line]  # each as wide as the header
+    # Cells that a workbook holds as decimal numbers, in which 1.1 and 1.10 are the same.
+    decimals: set[str] = field(default_factory=set)
 
     def records(self) -> list[dict[str, str]]:
         """The rows by folded header, for the tables of public corpora."""
@@ -58,18 +65,24 @@ def read_sheet(file: File, options: TableOptions) -> Sheet:
         raise ValueError(f"{file.path} is in a format that cannot be read. Save it as xlsx or CSV.")
     if file.size > MAX_TABLE_BYTES:
         raise _too_large(file)
-    is_workbook = file.suffix in (".xlsx", ".xlsm")
-    lines = _workbook_lines(file, options) if is_workbook else _text_lines(file, options)
+    decimals: set[str] = set()
+    if file.suffix in (".xlsx", ".xlsm"):
+        lines = _workbook_lines(file, options, decimals)
+    elif file.suffix in METADATA_SUFFIXES:
+        lines = _record_lines(file, options)
+    else:
+        lines = _text_lines(file, options)
     if not lines:
         raise ValueError(f"{file.path} is empty. It needs a header and a row per recording.")
-    start = _find_header(lines, options)[1]
+    start = 0 if file.suffix in METADATA_SUFFIXES else _find_header(lines, options)[1]
     headers = [" ".join(cell.split()) for cell in lines[start][1]]
     body = [line for line in lines[start + 1 :] if line[1] != lines[start][1]]
     width = max(len(cells) for _, cells in lines[start:])
     if width * len(body) > MAX_CELLS:
         raise _too_large(file)
     headers += [""] * (width - len(headers))
-    return Sheet(file, headers, [(n, cells + [""] * (width - len(cells))) for n, cells in body])
+    rows = [(number, cells + [""] * (width - len(cells))) for number, cells in body]
+    return Sheet(file, headers, rows, decimals)
 
 
 def _find_header(lines: list[Line], options: TableOptions) -> tuple[tuple[int, int], int]:
@@ -115,13 +128,60 @@ def _filled(lines: Iterable[Line], file: File) -> Iterator[Line]:
             yield number, cells
 
 
-def _text_lines(file: File, options: TableOptions) -> list[Line]:
-    # The encodings in which spreadsheets save text.
-    decoded = charset_normalizer.from_bytes(
-        file.read(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+def _text(file: File, options: TableOptions) -> str:
+    content = file.read()
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = options.encoding or ("utf-16" if is_utf16 else "utf-8-sig")
+    try:
+        text = content.decode(encoding)
+    except LookupError as error:
+        raise ValueError(f"There is no text encoding {encoding!r}.") from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ValueError(
+            f"{file.path} is not {options.encoding or 'UTF-8'} text in line {line}. Save it as "
+            "CSV UTF-8 or as xlsx, or name its encoding: for Excel on a western Windows, "
+            f"{ENCODING_HINT}."
+        ) from error
+    if "\0" in text:
         raise ValueError(f"{file.path} is not readable text. Save it as CSV UTF-8 or as xlsx.")
+    return text
+
+
+def value_text(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(value_text, value))
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def _record_lines(file: File, options: TableOptions) -> list[Line]:
+    """JSON Lines or Parquet. The header counts as line 0, so that a record keeps its number."""
+    records = []
+    if file.suffix == ".parquet":
+        try:
+            table = pq.ParquetFile(io.BytesIO(file.read()))
+            if table.metadata.num_rows > MAX_ROWS:
+                raise _too_large(file)
+            records = list(enumerate(table.read().to_pylist(), 1))
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(f"{file.path} is not a Parquet file, or is damaged.") from error
+    else:
+        for number, line in enumerate(_text(file, options).split("\n"), 1):
+            try:  # numbers stay as they are written, since 1.10 may be an id
+                records.append((number, {**json.loads(line.strip() or "{}", parse_float=str)}))
+            except (ValueError, TypeError, RecursionError) as error:
+                raise ValueError(f"{file.path}: line {number} is not a JSON object.") from error
+    headers = list(dict.fromkeys(name for _, record in records for name in record))
+    rows = ((n, [value_text(record.get(name)) for name in headers]) for n, record in records)
+    return list(_filled(chain([(0, headers)], rows), file))
+
+
+def _text_lines(file: File, options: TableOptions) -> list[Line]:
+    text = _text(file, options)
 
     def split(text: str, delimiter: str, strict: bool) -> Iterator[Line]:
         stream = io.StringIO(text, newline=None)
@@ -160,11 +220,11 @@ def _check_widths(lines: list[Line], text: str, delimiter: str, file: File) -> N
         )
 
 
-def _workbook_lines(file: File, options: TableOptions) -> list[Line]:
+def _workbook_lines(file: File, options: TableOptions, decimals: set[str]) -> list[Line]:
     content = io.BytesIO(file.read())
     try:
         unpacked = sum(member.file_size for member in zipfile.ZipFile(content).infolist())
-        sheets = _worksheets(content, file) if unpacked <= MAX_TABLE_BYTES else None
+        sheets = _worksheets(content, file, decimals) if unpacked <= MAX_TABLE_BYTES else None
     except TableTooLargeError:
         raise
     except Exception as error:  # openpyxl passes on whatever its parsers raise
@@ -189,29 +249,60 @@ def _workbook_lines(file: File, options: TableOptions) -> list[Line]:
     return sheets[tables[0] if tables else max(sheets, key=likeness.__getitem__)] if sheets else []
 
 
-def _worksheets(content: io.BytesIO, file: File) -> dict[str, list[Line]]:
-    sheets = {}
+def _worksheets(content: io.BytesIO, file: File, decimals: set[str]) -> dict[str, list[Line]]:
+    """Values are streamed, which the limits can stop. Merges and formulas need the whole book."""
+    sheets, blanks = {}, defaultdict(list)
+
+    def texts(row: Iterable[ReadOnlyCell | EmptyCell], title: str) -> list[str]:
+        cells = list(row)
+        for cell in cells:
+            if isinstance(cell, ReadOnlyCell) and cell.value is None and cell.data_type == "n":
+                blanks[title].append((cell.row, cell.column))
+        return [_cell_text(cell, decimals) for cell in cells] or [""]
+
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about styles and extensions, which are not read
         for sheet in openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some programs write wrong ones
-            rows = ([_cell_text(cell) for cell in row] or [""] for row in sheet.iter_rows())
-            xml = zipfile.ZipFile(content).read(sheet._worksheet_path)
-            lines = filled_down(_filled(enumerate(rows, 1), file), xml)
-            sheets[sheet.title] = list(_filled(lines, file))
-    return sheets
+            rows = (texts(row, sheet.title) for row in sheet.iter_rows())
+            sheets[sheet.title] = dict(_filled(enumerate(rows, 1), file))
+        book = openpyxl.load_workbook(content)
+    for title, lines in sheets.items():
+        _complete(lines, book[title], blanks[title])
+    return {title: list(_filled(sorted(lines.items()), file)) for title, lines in sheets.items()}
 
 
-def _cell_text(cell: Any) -> str:
+def _complete(lines: dict[int, list[str]], sheet: Worksheet, blanks: list[tuple[int, int]]) -> None:
+    """Mark the formulas without a value, and give a merged cell's text to each row it spans."""
+
+    def put(row: int, column: int, text: str) -> None:
+        cells = lines.setdefault(row, [])
+        cells += [""] * (column - len(cells))
+        cells[column - 1] = text
+
+    for row, column in blanks:
+        if sheet.cell(row, column).data_type == "f":
+            put(row, column, UNSAVED)
+    for merged in sheet.merged_cells.ranges:
+        for text in lines.get(merged.min_row, [])[merged.min_col - 1 : merged.min_col]:
+            for row in filter(lines.__contains__, range(merged.min_row, merged.max_row + 1)):
+                put(row, merged.min_col, text)
+
+
+def _cell_text(cell: ReadOnlyCell | EmptyCell, decimals: set[str]) -> str:
     value = cell.value
-    if isinstance(value, datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    # The number 7 in the format 000 is the id 007 to whoever looks at the sheet.
-    if type(value) is int and re.fullmatch("0+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    return "" if value is None else str(value)
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return value_text(value)
+    if abs(value) >= MAX_EXACT:
+        return f"{value:.14E}"
+    # The number 7 in the format 000 is the id 007 to whoever looks at the sheet, and 1.1 is 1.10.
+    if shown := re.fullmatch(r"(0+)(?:\.(0+))?", cell.number_format or ""):
+        text = f"{value:0{len(shown[0])}.{len(shown[2] or '')}f}"
+        if float(text) == value:
+            return text
+    if value % 1:
+        decimals.add(str(value))
+    return value_text(value)
 
 
 class TableTooLargeError(ValueError):

@@ -5,14 +5,39 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
-from voice_disorder.corpora.options import value_hint
+from voice_disorder.corpora.clinic.vocabulary import is_unknown
+from voice_disorder.corpora.records import value_hint
 from voice_disorder.corpora.text import folded, words
-from voice_disorder.corpora.vocabulary import FORMULA_ERRORS, UNKNOWN, key
 
 NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 TIME_OF_DAY = re.compile(r"(T|,? )\d{1,2}:\d\d.*")
+MAX_AGE = 120
+AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) ?([^\W\d]*)(?: old)?")
+AGE_UNITS = {  # how many make a year
+    **dict.fromkeys(
+        ["y", "yo", "yr", "yrs", "year", "years", "j", "jahre", "anni", "anos", "años", "ans"], 1
+    ),
+    **dict.fromkeys(
+        [
+            "mo",
+            "mos",
+            "mth",
+            "mths",
+            "month",
+            "months",
+            "monate",
+            "monaten",
+            "mesi",
+            "meses",
+            "mois",
+        ],
+        12,
+    ),
+    **dict.fromkeys(["wk", "wks", "week", "weeks", "wochen"], 52.18),
+    **dict.fromkeys(["day", "days", "tage"], 365.25),
+}
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 MONTHS = "january february march april may june july august september october november december"
 MONTH_NUMBERS = {
@@ -20,11 +45,6 @@ MONTH_NUMBERS = {
     for number, month in enumerate(MONTHS.split(), 1)
     for spelling in (month, month[:3], month[:4])
 }
-
-
-def is_unknown(text: str) -> bool:
-    is_failed_formula = text.startswith("#") and key(text) in FORMULA_ERRORS
-    return key(text) in UNKNOWN or is_failed_formula or not text.strip("-–—?./_ ")
 
 
 def parse_number(text: str) -> float | None:
@@ -65,9 +85,7 @@ def parse_dates(
             agreeing = {order: day for order, day in readings[text].items() if day in stated}
             readings[text] = agreeing or _readings(meant)
         if not readings[text]:
-            raise ValueError(
-                f"{where}: {text!r} is not a date. Write it as year-month-day, like 2024-03-31."
-            )
+            raise ValueError(not_a_date(where, text))
         orders &= set(readings[text])
     for text, possible in readings.items():
         days = {day for order, day in possible.items() if order in orders or not orders}
@@ -79,6 +97,10 @@ def parse_dates(
             )
         dates[text] = days.pop().isoformat()
     return dates
+
+
+def not_a_date(where: str, text: str) -> str:
+    return f"{where}: {text!r} is not a date. Write it as year-month-day, like 2024-03-31."
 
 
 def _readings(text: str) -> dict[str, date]:
@@ -118,3 +140,23 @@ def _full_year(text: str) -> int:
 
 def possible_dates(text: str) -> set[str]:
     return {day.isoformat() for day in _readings(text).values()}
+
+
+def parse_age(text: str, header: str) -> float | None:
+    """In years. The unit is the cell's own, or else the header's."""
+    amounts = AMOUNT.findall(text[:40].casefold())
+    if not amounts or AMOUNT.sub("", text[:40].casefold()).strip(" ,."):
+        return None
+    usual = AGE_UNITS.get(age_unit(header), 1)
+    age = 0.0
+    for number, unit in amounts:
+        if (unit and unit not in AGE_UNITS) or (not unit and len(amounts) > 1):
+            return None
+        age += float(number.replace(",", ".")) / AGE_UNITS.get(unit, usual)
+    return round(age, 2) if 0 < age <= MAX_AGE else None
+
+
+def age_unit(header: str) -> str:
+    """The unit that a header gives, if it is not years."""
+    parts = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
+    return next((word for word in parts if AGE_UNITS.get(word, 1) != 1), "")

@@ -1,13 +1,23 @@
 """What a label, a sex or a recording type in the user's words stands for."""
 
+import posixpath
 import re
-from collections.abc import Iterable, Mapping
-from difflib import get_close_matches
+from collections.abc import Iterable, Mapping, Sequence
 
-from voice_disorder.corpora.cells import is_unknown, parse_number
-from voice_disorder.corpora.options import column_hint, value_hint
+from voice_disorder.corpora.clinic.vocabulary import (
+    DISORDER,
+    HEDGE,
+    OTHER_TASK,
+    RECORDING_TYPES,
+    SEXES,
+    STATUSES,
+    TASK_LABELS,
+    is_unknown,
+    key,
+    type_in_name,
+)
+from voice_disorder.corpora.records import column_hint, value_hint
 from voice_disorder.corpora.text import folded, listed, words
-from voice_disorder.corpora.vocabulary import RECORDING_TYPES, SEXES, STATUSES, key, type_in_name
 
 SKIP = "skip"
 MIXED = {"mixed", "both", "all", "vowelandsentence", "vowelsandsentences"}
@@ -16,23 +26,8 @@ STANDARD_VALUES = {
     "sex": {"female", "male", "unknown"},
     "recording_type": {"vowel", "sentence", "mixed", SKIP, "unknown"},
 }
-# A diagnosis with one of these words may well say that nothing is wrong, or that nobody knows.
-DOUBTFUL_WORDS = {
-    *("no", "not", "non", "none", "nil", "nothing", "without", "negative", "neg", "nad", "wnl"),
-    *("yes", "true", "false", "positive", "ok", "fine", "clear", "unremarkable", "typical"),
-    *("normal", "healthy", "control", "volunteer", "resolved", "pending", "tbd", "unclear"),
-    *("kein", "keine", "ohne", "ob", "ja", "nein", "normalbefund", "unauffallig", "nessuna"),
-    *("normale", "sem", "sin", "sans", "aucune", "ninguna", "nenhuma"),
-    *("asymptomatic", "undiagnosed", "awaiting", "inconclusive", "volunteers", "nml", "norm"),
-    *("nicht", "норма", "здоров", "正常", "健康"),
-    *(word for word, status in STATUSES.items() if status == "healthy"),
-}
-# These are in doubt only as a whole cell: "dysphonia, unspecified" is a disorder.
-DOUBTFUL_CELLS = {
-    *("nd", "ob", "opb", "ka", "nad", "wnl", "nl", "nr", "nk", "nv", "tbc"),
-    *("undetermined", "unspecified", "unconfirmed", "unassessed"),
-}
-OFTEN_MISSPELT = ("healthy", "control", "normal", "gesund", "kontrolle", "asymptomatic")
+# As a whole cell these name no disorder.
+NO_DIAGNOSIS = {"none", "nil", "no", "yes", "nad", "wnl", "nd", "ob", "kein", "keine", "ja", "nein"}
 # These leave a status as it is: "Controls (age matched)".
 NEUTRAL_WORDS = {"group", "subject", "subjects", "age", "sex", "gender", "and", "matched"}
 
@@ -61,8 +56,32 @@ class Meanings:
             return None
         return STATUSES.get("".join(word for word in words(text) if word not in NEUTRAL_WORDS))
 
-    def sex(self, text: str) -> str | None:
-        return self.stated("sex", text) or ("unknown" if is_unknown(text) else SEXES.get(key(text)))
+    def sexes(self, texts: Iterable[str]) -> dict[str, str | None]:
+        """A column's cells. M is male, but mujer beside H for hombre, and either beside V."""
+        keys = {text: key(text) for text in texts}
+        letters = {letter for letter in keys.values() if len(letter) == 1}
+        usual: dict[str, str | None] = dict(SEXES)
+        if "v" in letters or "h" in letters:
+            usual["m"] = "female" if letters <= {"h", "m"} else None
+        return {
+            text: self.stated("sex", text) or ("unknown" if is_unknown(text) else usual.get(spelt))
+            for text, spelt in keys.items()
+        }
+
+    def task_in_name(self, parts: Sequence[str]) -> str | None:
+        """The recording type that a path spells out, or `SKIP` for a cough, a glide or the like."""
+        stem = posixpath.splitext(parts[-1])[0]
+        if task := re.search(r"(?<![^\W_])task-([^_]*[^\W\d_][^_]*)", stem, re.IGNORECASE):
+            spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", task[1])
+            kind = self.recording_type(task[1]) or type_in_name(spaced)
+            named = (TASK_LABELS[word] for word in words(spaced) if word in TASK_LABELS)
+            kind = kind or next(named, SKIP)
+            return None if kind in ("mixed", "unknown") else kind
+        if kind := type_in_name(stem):
+            return kind
+        if any(map(OTHER_TASK.fullmatch, [*words(stem), key("".join(parts[-2:-1]))])):
+            return SKIP
+        return type_in_name("/".join(parts))
 
     def recording_type(self, text: str) -> str | None:
         if meant := self.stated("recording_type", text):
@@ -83,10 +102,18 @@ class Meanings:
         whole = self._renamed(text)
         names = [" ".join(part.split()) for part in re.split(r"[,;|\n](?![^(]{0,80}\))", whole)]
         names = list(dict.fromkeys(self._renamed(name) for name in names if name))
-        in_doubt = any(map(_is_doubtful, words(whole))) or "?" in whole or _is_code(whole)
-        if status is None and (in_doubt or any(self.status(name) == "healthy" for name in names)):
-            return None, [] if _names_no_disorder(whole) and whole.isalpha() else names
-        return "pathological", names
+        if status or self._names_a_disorder(names):
+            return "pathological", names
+        return None, [] if _names_no_disorder(whole) and whole.isalpha() else names
+
+    def _names_a_disorder(self, names: list[str]) -> bool:
+        """Only a recognised disorder counts, and not if the cell denies or doubts anything."""
+        if any(self.status(name) == "healthy" or HEDGE.search(folded(name)) for name in names):
+            return False
+        return any(
+            self.status(name) == "pathological" or any(map(DISORDER.search, words(name)))
+            for name in names
+        )
 
     def _renamed(self, name: str) -> str:
         meant = self.stated("diagnosis", name)
@@ -98,23 +125,15 @@ def _plain(text: str) -> str:
     return re.sub(r"(?<=\d)[.,]0+$", "", folded(text))
 
 
-def _is_doubtful(word: str) -> bool:
-    alike = [usual for usual in OFTEN_MISSPELT if usual[0] == word[0]]  # but not "abnormal"
-    return word in DOUBTFUL_WORDS or bool(get_close_matches(word, alike, cutoff=0.83))
-
-
-def _is_code(text: str) -> bool:
-    return len(key(text)) < 2 or key(text) in DOUBTFUL_CELLS or parse_number(text) is not None
-
-
 def _names_no_disorder(text: str) -> bool:
-    return _is_code(text) or key(text) in STATUSES or key(text) in DOUBTFUL_WORDS
+    spelt = key(text)
+    return len(spelt) < 2 or spelt.isdecimal() or spelt in STATUSES or spelt in NO_DIAGNOSIS
 
 
-def unknown_labels(where: str, texts: Iterable[str], header: str | None = None) -> ValueError:
+def unknown_labels(where: str, texts: Iterable[str], header: str | None = None) -> str:
     texts = sorted(set(texts))
     as_diagnosis = f" If the column names disorders, pass {column_hint('diagnosis', header or '')}."
-    return ValueError(
+    return (
         f"{where}: {listed(map(repr, texts), 20)} could mean healthy or pathological. Say which "
         f"for each, with healthy, pathological or unknown as MEANING: "
         f"{value_hint(texts[0], 'MEANING')}.{as_diagnosis if header else ''}"

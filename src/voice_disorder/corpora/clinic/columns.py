@@ -1,33 +1,54 @@
 """Which of a sheet's columns is which."""
 
 import posixpath
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES
-from voice_disorder.corpora.cells import is_unknown
-from voice_disorder.corpora.meanings import Meanings
-from voice_disorder.corpora.options import TableOptions, column_hint
-from voice_disorder.corpora.sheets import Sheet
-from voice_disorder.corpora.text import folded, listed, words
-from voice_disorder.corpora.visit_columns import find_visit_columns
-from voice_disorder.corpora.visits import spelt_in_full, without_visit
-from voice_disorder.corpora.vocabulary import (
+from voice_disorder.corpora.clinic.cells import age_unit, parse_dates, parse_number, possible_dates
+from voice_disorder.corpora.clinic.meanings import Meanings
+from voice_disorder.corpora.clinic.sheet import Sheet
+from voice_disorder.corpora.clinic.visits import (
+    is_visit,
+    is_visit_code,
+    spelt_in_full,
+    without_visit,
+)
+from voice_disorder.corpora.clinic.vocabulary import (
     ABSENCE_WORDS,
     HEADERS,
+    OCCASION_HEADERS,
+    OCCASION_WORDS,
+    OTHER_EVENT_WORDS,
+    OTHER_TASK,
     RECORDING_TYPES,
     REMARK_HEADERS,
+    TAKE_WORDS,
     VAGUE_HEADERS,
+    VISIT_WORDS,
     header_meaning,
+    is_unknown,
     key,
     type_in_name,
 )
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import Converted, TableOptions, column_hint
+from voice_disorder.corpora.text import folded, listed, words
 
-STANDARD_NAMES = (*dict.fromkeys(HEADERS.values()), "sentence", "vowel")
+STANDARD_NAMES = (*dict.fromkeys(HEADERS.values()), "sentence", "vowel", "start", "end")
 # The user's other columns may not take the place of one that the toolkit makes.
 RESERVED = {*STANDARD_NAMES, "audio", "corpus", "session", "origin", "source_speakers", "label"}
-RESERVED |= {"has_sentence", "has_vowel", "predicted", "uncertain"}
+RESERVED |= {
+    "has_sentence",
+    "has_vowel",
+    "predicted",
+    "uncertain",
+    "source_digest",
+    "speaker_group",
+}
+RESERVED -= {"start", "end"}
 FILE_WORDS = {"file", "filename", "name", "path", "audio", "wav", "recording", "take"}
 
 
@@ -40,6 +61,17 @@ class Layout:
 
     def cell(self, cells: list[str], name: str) -> str:
         return cells[self.standard[name]] if name in self.standard else ""
+
+
+@dataclass
+class Entry:
+    line: int
+    cells: list[str]
+    audio: File | Converted
+    name: str  # the file as the table or the folder spells it
+    recording_type: str | None = None  # from its column's header or its name
+    visit: str = ""  # likewise
+    status: str | None = None  # from its folder
 
 
 def names_audio(text: str) -> bool:
@@ -123,6 +155,7 @@ def _file_columns(sheet: Sheet, free: list[int]) -> dict[int, str | None]:
     headers = sheet.headers
     filled = {column: [t for t in sheet.column(column) if not says_no_file(t)] for column in free}
     holding = [column for column, texts in filled.items() if _holds_files(headers[column], texts)]
+    holding = [column for column in holding if not _is_other_task(headers[column])]
     named = [column for column in free if header_meaning(headers[column]) == "file"]
     if len(named) > 1 and len([column for column in named if column in holding]) > 1:
         named = [column for column in named if column in holding]
@@ -145,6 +178,10 @@ def _file_columns(sheet: Sheet, free: list[int]) -> dict[int, str | None]:
         and len(set(texts)) == len(texts) > 0
     ]
     return {column: _type_in_header(headers[column]) for column in plain[:1] or typed}
+
+
+def _is_other_task(header: str) -> bool:
+    return not type_in_name(header) and any(map(OTHER_TASK.fullmatch, words(header)))
 
 
 def _holds_files(header: str, texts: list[str]) -> bool:
@@ -190,6 +227,8 @@ def _choose(name: str, columns: list[int], sheet: Sheet, meanings: Meanings) -> 
         return list(map(understand or folded, texts))
 
     plain = [column for column in columns if key(sheet.headers[column]) not in VAGUE_HEADERS]
+    if name == "age":
+        plain = [column for column in plain if not age_unit(sheet.headers[column])] or plain
     if understand:
         columns = [column for column in columns if is_understood(column)] or plain
     else:
@@ -213,3 +252,100 @@ def _several(name: str, columns: list[int], sheet: Sheet) -> ValueError:
         "and they differ. "
         + ("Rename one." if repeated else f"Choose with {column_hint(name, headers[0])}.")
     )
+
+
+def find_visit_columns(sheet: Sheet, standard: dict[str, int], free: list[int]) -> dict[str, int]:
+    """The date and the visit, where `standard` lacks them."""
+    if "speaker" not in standard:
+        return {}
+    speakers = [key(text) for text in sheet.column(standard["speaker"])]
+    candidates: dict[str, list[tuple[bool, int]]] = defaultdict(list)
+    for column in free:
+        texts, is_named = sheet.column(column), _names_the_occasion(sheet.headers[column])
+        known = {text for text in set(texts) if not is_unknown(text)}
+        if not known or _names_another_event(sheet.headers[column]):
+            continue
+        if is_named and _holds_dates(known):
+            varies = bool(_varying(speakers, texts, _day))
+            if varies or _are_plain_dates(known):
+                candidates["date"].append((varies, column))
+        elif is_named or _holds_visits(sheet.headers[column], known):
+            varies = bool(_varying(speakers, texts, folded))
+            if varies or key(sheet.headers[column]) in OCCASION_HEADERS:
+                candidates["visit"].append((varies, column))
+    return {
+        name: max(found, key=lambda candidate: candidate[0])[1]
+        for name, found in candidates.items()
+        if name not in standard
+    }
+
+
+def check_unused_column(
+    sheet: Sheet, column: int, sessions: list[str], texts: list[str], has_dates: bool
+) -> None:
+    """Dates or phases that vary within a session may be its visits', or anything else's."""
+    header, known = sheet.headers[column], {text for text in set(texts) if not is_unknown(text)}
+    if _names_another_event(header) or not _varying(sessions, texts, folded):
+        return
+    if _holds_visits(header, known):
+        name, torn = "visit", _varying(sessions, texts, key)
+    # Under an unknown header, 44100 is a number and not a spreadsheet's date.
+    elif not has_dates and _holds_dates({t for t in known if len(t) == 8 or not parse_number(t)}):
+        name, torn = "date", _varying(sessions, texts, _day)
+    else:
+        return
+    if torn:
+        raise ValueError(
+            f"{sheet.file.path}, column {header!r} gives {torn[0]} several {name}s. If they are "
+            f"separate sessions, pass {column_hint(name, header)}; if not, remove the column or "
+            f"pass {column_hint('visit', '')}."
+        )
+
+
+def _holds_visits(header: str, texts: set[str]) -> bool:
+    """Whether the cells name visits, or the header does and the cells are their codes."""
+    if any(map(_day, texts - set(filter(str.isdecimal, texts)))):
+        return False
+    if all(map(is_visit, texts)) and not any(map(_day, texts)):
+        return True
+    parts = set(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)))
+    if parts & TAKE_WORDS or any(":" in text for text in texts):  # a time of day
+        return False
+    return bool(parts & VISIT_WORDS) or key(header) == "time" or all(map(is_visit_code, texts))
+
+
+def _names_the_occasion(header: str) -> bool:
+    parts = set(words(header))
+    return key(header) in OCCASION_HEADERS or ("date" in parts and parts <= OCCASION_WORDS)
+
+
+def _names_another_event(header: str) -> bool:
+    return bool(OTHER_EVENT_WORDS.intersection(words(header)))
+
+
+def _day(text: str) -> frozenset[str]:
+    return frozenset(possible_dates(text))
+
+
+def _holds_dates(texts: set[str]) -> bool:
+    return 2 * sum(bool(_day(text)) for text in texts) >= len(texts) > 0
+
+
+def _are_plain_dates(texts: Iterable[str]) -> bool:
+    try:
+        parse_dates(texts, "", {})
+    except ValueError:
+        return False
+    return True
+
+
+def _varying(
+    groups: Sequence[str], texts: Sequence[str], read: Callable[[str], Hashable]
+) -> list[str]:
+    """The groups whose cells say different things."""
+    meant = {text: read(text) or text for text in set(texts) if not is_unknown(text)}
+    found = defaultdict(set)
+    for group, text in zip(groups, texts, strict=True):
+        if group and text in meant:
+            found[group].add(meant[text])
+    return [group for group, values in found.items() if len(values) > 1]

@@ -1,0 +1,119 @@
+"""A table's start and end columns, which cut a row's stretch from its file."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+
+from voice_disorder.audio.loading import Waveform
+from voice_disorder.corpora.clinic.cells import parse_number
+from voice_disorder.corpora.clinic.columns import Entry, Layout
+from voice_disorder.corpora.clinic.sheet import Sheet
+from voice_disorder.corpora.clinic.vocabulary import is_unknown, key
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.records import Converted, as_wav, column_hint, decoded
+from voice_disorder.corpora.text import listed
+
+HEADER = re.compile(
+    r"(?:segment|seg|clip|utterance|time|t)?"
+    r"(?:(?P<start>start|begin|beginn|onset|offset|from|von|xmin|tmin)"
+    r"|(?P<end>end|ende|stop|to|bis|xmax|tmax)|(?P<duration>duration|dur))"
+    r"(?:time)?(?:in)?(?P<unit>s|secs?|seconds|ms|msec|milliseconds|samples?|frames?)?"
+)
+CLOCK = re.compile(r"(?:(\d{1,2}):)?(\d{1,3}):(\d\d(?:[.,]\d+)?)")
+SLACK_S = 0.1  # times are rounded, and codecs pad
+MAX_SECONDS = 10_000  # a spreadsheet's dates are numbers above this
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start: float
+    end: float | None
+    advice: str  # what to say if it does not lie in the file
+
+
+def cut_stretches(entries: list[Entry], sheet: Sheet, layout: Layout) -> list[Entry]:
+    """The entries, each with only the stretch of audio that its row gives."""
+    columns = _time_columns(sheet, layout)
+    if not columns:
+        return entries
+    headers = listed(repr(sheet.headers[column]) for column in columns.values())
+    way_out = f"If they are not times within the file, pass {column_hint('start', '')}."
+    decode = lru_cache(maxsize=1)(decoded)  # a file's rows mostly follow one another
+    cut = []
+    for entry in entries:
+        where = f"{sheet.file.path}, row {entry.line}, columns {headers}"
+        texts = {name: entry.cells[at] for name, at in columns.items()}
+        times = {n: _seconds(t, sheet.headers[columns[n]]) for n, t in texts.items()}
+        start, end = times.get("start") or 0.0, times.get("end")
+        if (duration := times.get("duration")) is not None:
+            end = start + duration
+        is_unread = any(times[n] is None and not is_unknown(text) for n, text in texts.items())
+        if is_unread or start < 0 or (end is not None and end <= start):
+            raise ValueError(
+                f"{where}: give a start and a later end in seconds, as 12.5 or 1:02.5. {way_out}"
+            )
+        audio = entry.audio
+        if (start or end) and (isinstance(audio, Converted) or audio.exists):
+            stretch = Stretch(start, end, f"{where} lie beyond the end of {entry.name}. {way_out}")
+            span = f"{start:.3f}-{'end' if end is None else f'{end:.3f}'}"
+            path = audio.path.with_name(f"{audio.path.stem}@{span}.wav")
+            audio = Converted.of(path, [audio], partial(_cut, decode, audio, stretch))
+        cut.append(replace(entry, audio=audio))
+    return cut
+
+
+def _time_columns(sheet: Sheet, layout: Layout) -> dict[str, int]:
+    """The start, and the end or else the duration. A lone "Start" may be anything's."""
+    found = {name: layout.standard[name] for name in ("start", "end") if name in layout.standard}
+    if layout.asked & {"start", "end"} and not found:
+        return {}
+    is_sure = bool(found)
+    for column in layout.other.values():
+        header = sheet.headers[column]
+        match = HEADER.fullmatch(key(header))
+        if not match or not _holds_times(sheet.column(column), bool(match["unit"])):
+            continue
+        name = next(name for name in ("start", "end", "duration") if match[name])
+        if name == "start" and "start" in found and "offset" in key(header):
+            name = "end"  # onset and offset
+        is_sure |= name != "duration" and bool(match["unit"])
+        found.setdefault(name, column)
+    if "end" in found or "start" not in found:
+        found.pop("duration", None)
+    # "Onset" and "Duration" may well be the complaint's.
+    if "duration" in found and key(sheet.headers[found["start"]]) == "onset":
+        return {}
+    return found if is_sure or len(found) == 2 else {}
+
+
+def _holds_times(texts: list[str], has_unit: bool) -> bool:
+    times = [_seconds(text, "") for text in set(texts) if not is_unknown(text)]
+    fitting = [t for t in times if t is not None and (has_unit or not 1900 <= t <= 2100)]
+    are_days = not has_unit and all(MAX_SECONDS < time < 60_000 for time in fitting)
+    return 2 * len(fitting) > len(times) and not are_days
+
+
+def _seconds(text: str, header: str) -> float | None:
+    if clock := CLOCK.fullmatch(text):
+        return 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+    number = parse_number(re.sub(r" ?s(ec)?$", "", text))
+    unit = ((match := HEADER.fullmatch(key(header))) and match["unit"]) or "s"
+    if number is None or unit.startswith(("sample", "frame")):
+        return None
+    return number / 1000 if unit.startswith("m") else number
+
+
+def _cut(
+    decode: Callable[[File | Converted], Waveform], audio: File | Converted, stretch: Stretch
+) -> bytes:
+    waveform = decode(audio)
+    samples, rate = waveform.samples, waveform.sampling_rate
+    length = len(samples) / rate
+    end = length if stretch.end is None else stretch.end
+    # Some tables say where in a longer recording their files were cut from.
+    if stretch.end is not None and end > length and abs(end - stretch.start - length) < SLACK_S:
+        return as_wav(samples, rate)
+    if stretch.start >= length or end > length + SLACK_S:
+        raise ValueError(stretch.advice)
+    return as_wav(samples[round(stretch.start * rate) : round(end * rate)], rate)

@@ -1,0 +1,130 @@
+"""What a reader is told, and what it finds."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from voice_disorder.audio.loading import Waveform, load_recording
+from voice_disorder.corpora.files import UNKNOWN_FORMAT, File, in_unknown_format
+
+ELECTROGLOTTOGRAMS = "electroglottograms, which are not audio"
+OTHER_TASKS = "recordings of other types"
+EMPTY_ROWS = "rows without a recording"
+AUDIO_FOLDER_HINT = "--audio-folder DIR (in Python, audio_folder=)"
+FILE_PER_SPEAKER_HINT = "--file-per-speaker (in Python, file_per_speaker=True)"
+NAME_HINT = "--name NAME (in Python, name=)"
+SHEET_HINT = "--sheet NAME (in Python, sheet=)"
+TABLE_HINT = "--table FILE (in Python, table=)"
+ENCODING_HINT = '--encoding cp1252 (in Python, encoding="cp1252")'
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What a table's own words don't tell.
+
+    Args:
+        audio_folder: Where the recordings are, if not with the table.
+        columns: The table's header for a standard column. An empty one says that there is none.
+        values: The standard value for one of the table's, or for a class folder's name.
+        file_per_speaker: That no two files, or rows, are the same person.
+        sheet: The workbook's sheet.
+        name: The corpus's name, which starts its ids.
+        table: The table that describes a folder or zip.
+        encoding: That of a text table which is neither UTF-8 nor UTF-16.
+
+    Example:
+        >>> TableOptions(columns={"speaker": "Pat Nr"}, values={"1": "pathological"})
+    """
+
+    audio_folder: str | Path | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    values: Mapping[str, str] = field(default_factory=dict)
+    file_per_speaker: bool = False
+    sheet: str | None = None
+    name: str | None = None
+    table: str | Path | None = None
+    encoding: str | None = None
+
+
+def column_hint(name: str, header: str = "HEADER") -> str:
+    return f'--column {name}="{header}" (in Python, columns={{"{name}": "{header}"}})'
+
+
+def value_hint(value: str, meaning: str) -> str:
+    return f'--value "{value}={meaning}" (in Python, values={{"{value}": "{meaning}"}})'
+
+
+@dataclass(frozen=True)
+class Converted:
+    """Audio that a reader makes from other files, when it is asked for."""
+
+    path: Path  # names it in messages
+    size: int  # about how many bytes it takes
+    version: str  # changes when the content does
+    read: Callable[[], bytes]
+
+    @classmethod
+    def of(
+        cls, path: Path, sources: Sequence["File | Converted"], read: Callable[[], bytes]
+    ) -> "Converted":
+        version = "|".join([str(path), *(file.version for file in sources)])
+        return cls(path, sum(file.size for file in sources), version, read)
+
+
+def decoded(audio: File | Converted, sampling_rate: int | None = None) -> Waveform:
+    cell = {"bytes": audio.read(), "path": str(audio.path)}
+    return load_recording(cell, sampling_rate=sampling_rate)
+
+
+def as_wav(samples: np.ndarray, sampling_rate: int, subtype: str = "PCM_24") -> bytes:
+    """Never as floats: libsndfile stamps those files with the time, and caches go by content."""
+    wav = io.BytesIO()
+    soundfile.write(wav, samples.clip(-1, 1), sampling_rate, subtype, format="WAV")
+    return wav.getvalue()
+
+
+@dataclass
+class Recording:
+    """A row of a corpus. Its ids do not carry the corpus's name yet."""
+
+    audio: File | Converted
+    speaker: str
+    session: str
+    recording_type: str | None = None
+    status: str | None = None
+    diagnosis: list[str] = field(default_factory=list)
+    age: float | None = None
+    sex: str | None = None
+    site: str | None = None
+    date: str | None = None
+    other: dict[str, float | str | None] = field(default_factory=dict)
+
+
+@dataclass
+class Findings:
+    public_name: str | None = None  # for a known corpus, whose ids mean the same in every copy
+    recordings: list[Recording] = field(default_factory=list)
+    left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    notes: list[str] = field(default_factory=list)
+    # Faults in labels and speakers. They stop training and evaluation, but not scoring.
+    objections: list[str] = field(default_factory=list)
+    table: Path | None = None
+    source_digest: str | None = None  # of the folder and the table, which gives no path away
+
+    def note_passed_over(self, files: list[File]) -> None:
+        """Mention the files that no reader took, though they could hold recordings."""
+        used = {recording.audio.path for recording in self.recordings}
+        unused = [file for file in files if file.path not in used]
+        self.left_out["zips beside the recordings"] = [f.name for f in unused if f.suffix == ".zip"]
+        self.left_out[UNKNOWN_FORMAT] = in_unknown_format(unused)
+
+    def carry_audio(self) -> None:
+        """Have the corpus hold the audio itself, because the files are about to be deleted."""
+        for recording in self.recordings:
+            if isinstance(file := recording.audio, File) and file.exists:
+                recording.audio = Converted.of(file.path, [file], file.read)

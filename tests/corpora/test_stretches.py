@@ -1,0 +1,54 @@
+import io
+
+import numpy as np
+import pytest
+import soundfile
+
+from voice_disorder.corpora import load_corpus
+
+RATE = 8_000
+RAMP = np.linspace(0, 0.75, 3 * RATE, endpoint=False)
+
+
+@pytest.fixture
+def read(put, folder):
+    soundfile.write(folder / "long.wav", RAMP, RATE, "PCM_24")
+
+    def read(headers, *rows, **options):
+        lines = [f"long.wav,p{number},{row}" for number, row in enumerate(rows)]
+        return load_corpus(put(table="\n".join([f"file,speaker,{headers}", *lines])), **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("headers", "rows"),
+    [
+        ("start,end", ["0,1", "1.5,"]),
+        ("Start (ms),End (ms)", ["0,1000", "1500,3000"]),
+        ("start_time,stop_time", ["0:00,0:01", "00:00:01.5,00:00:03"]),
+        ("offset,duration", ["0,1", "1.5,1.5"]),
+        ("onset,offset", ["0,1", "1.5,3"]),
+    ],
+)
+def test_a_row_holds_only_its_stretch(read, headers, rows):
+    first, second = (
+        soundfile.read(io.BytesIO(c["bytes"]))[0] for c in read(headers, *rows)["audio"]
+    )
+    np.testing.assert_allclose(first, RAMP[:RATE], atol=1e-5)
+    np.testing.assert_allclose(second, RAMP[3 * RATE // 2 :], atol=1e-5)
+
+
+@pytest.mark.parametrize("row", ["2,1", "1,9", "10:30,10:45"])
+def test_times_that_are_not_in_the_file_are_named(read, row):
+    with pytest.raises(ValueError, match="row 2, columns 'start', 'end'"):
+        read("start,end", row)
+    assert read("start,end", row, columns={"start": ""})[0]["audio"]["bytes"] is None
+
+
+@pytest.mark.parametrize(
+    ("headers", "row"),
+    [("start,end", "2024-01-03,2024-06-03"), ("duration", "2"), ("onset,duration", "1,2")],
+)
+def test_other_starts_and_durations_cut_nothing(read, headers, row):
+    assert read(headers, row)[0]["audio"]["bytes"] is None
