@@ -213,6 +213,7 @@ def test_scoring_needs_only_files(put, facts):
         ("Age (months)", ["18", "66"], "age", [1.5, 5.5]),
         ("age_in_months", ["240", "6 years"], "age", [20, 6]),
         ("Age", ["18 months", "4 y 6 mo"], "age", [1.5, 4.5]),
+        ("Age", ["4.15E+01", "\uff15\uff12"], "age", [41.5, 52]),
         ("Age", ["40-49", "4;6"], "age", [None, None]),
         ("Sexo", ["H", "M"], "sex", ["male", "female"]),
         ("Sexe", ["H", "F"], "sex", ["male", "female"]),

@@ -168,6 +168,8 @@ def test_scoring_takes_an_unreadable_date_as_the_visits_name(put, facts):
         ("Wave", "1", "2", 2),
         ("Code 2", "V1", "V2", 2),
         ("Moment", "BL", "FU1", 2),
+        ("Session notes", "quiet", "door slammed", 1),
+        ("Phase", "vowel", "reading", 1),
         ("Take", "V1", "V2", 1),
         ("Time", "10:00", "10:05", 1),
     ],

@@ -14,6 +14,7 @@ from huggingface_hub import snapshot_download
 
 from voice_disorder.corpora.cache import cached_folder
 from voice_disorder.corpora.clinic.columns import Entry, find_layout
+from voice_disorder.corpora.clinic.repairs import check_cells
 from voice_disorder.corpora.clinic.rows import Describer
 from voice_disorder.corpora.clinic.sheet import Line, Sheet, value_text
 from voice_disorder.corpora.clinic.stretches import cut_stretches
@@ -126,6 +127,7 @@ def _read_as_table(splits: Mapping[str, Dataset], name: str, options: TableOptio
 
     sheet, findings = Sheet(File.at(Path(name)), headers, rows), Findings()
     layout = find_layout(sheet, options, audio_columns=list(map(headers.index, audio_columns)))
+    check_cells(sheet, layout, findings)
     for column, entry in entries:
         entry.recording_type = layout.files.get(headers.index(column))
     used = [entry for column, entry in entries if headers.index(column) in layout.files]

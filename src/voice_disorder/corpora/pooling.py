@@ -98,7 +98,7 @@ def _distinct_names(table: pa.Table) -> list[str]:
     taken, names = set(olds), []
     given: dict[object, str] = {}  # a folder's digest, or else a name: the name that it gets
     tables: dict[tuple[str, str], str] = {}
-    shared = {}
+    shared: dict[str, None] = {}
     columns = (table[name].to_pylist() for name in (SOURCE_DIGEST, "speaker", "origin"))
     for old, source, speaker, origin in zip(olds, *columns, strict=True):
         folder = source.partition(" ")[0] if source else (old,)

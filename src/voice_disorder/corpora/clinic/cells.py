@@ -144,15 +144,15 @@ def possible_dates(text: str) -> set[str]:
 
 def parse_age(text: str, header: str) -> float | None:
     """In years. The unit is the cell's own, or else the header's."""
-    amounts = AMOUNT.findall(text[:40].casefold())
-    if not amounts or AMOUNT.sub("", text[:40].casefold()).strip(" ,."):
-        return None
     usual = AGE_UNITS.get(age_unit(header), 1)
-    age = 0.0
-    for number, unit in amounts:
-        if (unit and unit not in AGE_UNITS) or (not unit and len(amounts) > 1):
+    text = folded(text[:40])
+    if (number := parse_number(text)) is not None:
+        age = number / usual
+    else:
+        amounts = AMOUNT.findall(text)
+        if AMOUNT.sub("", text).strip(" ,.") or any(unit not in AGE_UNITS for _, unit in amounts):
             return None
-        age += float(number.replace(",", ".")) / AGE_UNITS.get(unit, usual)
+        age = sum(float(count.replace(",", ".")) / AGE_UNITS[unit] for count, unit in amounts)
     return round(age, 2) if 0 < age <= MAX_AGE else None
 
 

@@ -304,12 +304,14 @@ def check_unused_column(
 
 def _holds_visits(header: str, texts: set[str]) -> bool:
     """Whether the cells name visits, or the header does and the cells are their codes."""
-    if any(map(_day, texts - set(filter(str.isdecimal, texts)))):
+    if any(_day(text) for text in texts if not text.isdecimal()):
         return False
     if all(map(is_visit, texts)) and not any(map(_day, texts)):
         return True
     parts = set(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)))
-    if parts & TAKE_WORDS or any(":" in text for text in texts):  # a time of day
+    if parts & (TAKE_WORDS | REMARK_HEADERS | {"duration", "length", "file", "quality"}):
+        return False
+    if any(":" in text or type_in_name(text) for text in texts):  # a time of day, or a task
         return False
     return bool(parts & VISIT_WORDS) or key(header) == "time" or all(map(is_visit_code, texts))
 

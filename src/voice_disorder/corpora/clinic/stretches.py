@@ -65,7 +65,7 @@ def cut_stretches(entries: list[Entry], sheet: Sheet, layout: Layout) -> list[En
 
 def _time_columns(sheet: Sheet, layout: Layout) -> dict[str, int]:
     """The start, and the end or else the duration. A lone "Start" may be anything's."""
-    found = {name: layout.standard[name] for name in ("start", "end") if name in layout.standard}
+    found = {name: column for name, column in layout.standard.items() if name in {"start", "end"}}
     if layout.asked & {"start", "end"} and not found:
         return {}
     is_sure = bool(found)

@@ -122,6 +122,7 @@ DISORDER = re.compile(
     "^structural$|neurological|spasm|immobil|hypomobil|ha?emorrhag|ha?ematom|stenos|insuffi[cz]ien|"
     "bowing|fibros|ch?ord(?:it|e[ck]tom)|puberphon|mutation|dysarthr|diplophon|phonasthen|hoarse|"
     "phonotrauma|heiser|ulcer|ectasia|varix|varices|synech|amyloid|reinke|^abnormal|"
+    "dysodi|fibrom|lasion|senilis|luxation|hyperplas|"
     "^(?:mtd|uvfp|bvfp|vfp|lpr|gerd|sd|adsd|absd|adld|rrp|pvfm|vcd|als|scc|scar|scars|scarring|"
     "web|mass)$"
 )
