@@ -7,18 +7,16 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from datasets import Audio, Dataset, DatasetDict, Features, load_dataset
-from huggingface_hub import snapshot_download
+from datasets import Dataset, Features
 from tqdm.auto import tqdm
 
 from voice_disorder.audio.errors import RecordingError
+from voice_disorder.corpora.hub import load_pushed_corpus as load_pushed_corpus
 from voice_disorder.enrich import licences_of
 from voice_disorder.hub.dataset_card import dataset_card
 from voice_disorder.hub.pseudonyms import Row, bare_audio, pseudonymised, shared_features
 from voice_disorder.hub.publishing import Destination
-from voice_disorder.locations import hub_errors
 from voice_disorder.model.saving import CARD
-from voice_disorder.storage import cache_folder
 
 REQUIRED_COLUMNS = ("audio", "corpus", "speaker", "session", "origin")
 SHARD_BYTES = 128 * 2**20
@@ -54,23 +52,6 @@ def push_corpus(
             ) from error
         old = [name for name in destination.files if name.startswith("data/") and name not in files]
         return destination.upload(Path(scratch), old)
-
-
-def load_pushed_corpus(name: str, revision: str | None = None) -> DatasetDict:
-    """Every split of a Hub dataset, ours or not, with its audio undecoded. Works offline later."""
-    with hub_errors(f"Could not load the dataset {name}"):
-        folder = snapshot_download(name, repo_type="dataset", revision=revision)
-    # From the folder, since by name `datasets` would report the load to a counting server.
-    try:
-        splits = load_dataset(folder, cache_dir=str(cache_folder("hub")))
-    except Exception as error:
-        cause = " ".join(str(error.__cause__ or error).split()).replace(folder, name)
-        raise ValueError(f"The dataset {name} could not be read: {cause}") from error
-    for split_name, split in splits.items():
-        for column, feature in split.features.items():
-            if isinstance(feature, Audio):
-                splits[split_name] = splits[split_name].cast_column(column, Audio(decode=False))
-    return splits
 
 
 def _checked_splits(corpus: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
