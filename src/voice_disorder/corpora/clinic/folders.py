@@ -153,7 +153,8 @@ def _speakers_in_names(audio: list[File]) -> dict[File, str]:
         person = _without_task(CODE_AFTER_ID.sub("", person))
         if set(words(person)) - NAMELESS_WORDS and not is_visit(person):
             folders = [part for part in file.parts[:-1] if not _is_plain(part) or part in SPLITS]
-            speaker = "/".join([*folders, person])
+            is_own_folder = spelling_key("".join(folders[-1:])) == spelling_key(person)
+            speaker = "/".join(folders if is_own_folder else [*folders, person])
             people[spelling_key(speaker)][file] = speaker
 
     def occasion(file: File) -> tuple[object, ...]:
@@ -300,19 +301,22 @@ def _groups_of_people(folders: dict[str, list[File]]) -> list[str]:
 
 def _plain_speaker_folders(audio: list[File], classed: dict[File, str]) -> dict[File, str]:
     """The folders that can only be one person's: nothing but the folder tells whose a file is."""
-    folders = defaultdict(list)
+    folders, usual = defaultdict(list), Meanings({})
     for file in audio:
         parts = list(file.parts[:-1])
         while parts and (_is_plain(parts[-1]) or _is_coded_visit(parts)):
             parts.pop()
-        if parts and Meanings({}).status(parts[-1]) is None:
+        if parts and usual.status(parts[-1]) is None:
             folders["/".join(parts)].append(file)
     groups = set(_groups_of_people(folders))
     # Where one class has a file per person, the other's subfolders may be diagnoses.
     foldered = {classed.get(file) for files in folders.values() for file in files}
     has_speaker_folders = foldered >= set(classed.values())
     speakers: dict[File, str] = {}
-    for folder, files in folders.items():
+    for folder, every_file in folders.items():
+        files = [file for file in every_file if usual.task_in_name(file.parts) != SKIP]
+        if not files:
+            continue
         own = words(folder.rpartition("/")[2])
         rests = [[w for w in without_visit(f.path.stem).split() if w not in own] for f in files]
         others = {word for rest in rests for word in rest if word not in RECORDING_TYPES}
@@ -325,8 +329,10 @@ def _plain_speaker_folders(audio: list[File], classed: dict[File, str]) -> dict[
         # Right under a class folder, a subfolder per speaker is the rule.
         in_class = files[0] in classed and key(["", *folder.split("/")][-2]) in STATUSES
         in_class &= has_speaker_folders and folder not in groups
-        if not others or are_takes or (in_class and len(files) <= MAX_FILES_PER_SESSION):
-            speakers |= dict.fromkeys(files, folder)
+        # One voice among coughs need not be the cougher's.
+        is_plain = not others and (len(files) == len(every_file) or has_both_types)
+        if is_plain or are_takes or (in_class and len(files) <= MAX_FILES_PER_SESSION):
+            speakers |= dict.fromkeys(every_file, folder)
     return speakers
 
 

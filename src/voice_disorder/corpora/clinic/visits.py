@@ -186,8 +186,8 @@ def in_visit_order(recordings: list[Recording]) -> list[Recording]:
     ordered = []
     for sessions in speakers.values():
         visits = list(sessions.values())
-        if all(_rank(visit[0]) for visit in visits):
-            visits.sort(key=lambda visit: _rank(visit[0]))
+        ranked = iter(sorted((v for v in visits if _rank(v[0])), key=lambda v: _rank(v[0])))
+        visits = [next(ranked) if _rank(visit[0]) else visit for visit in visits]
         dated = [visit for visit in visits if visit[0].date]
         by_date = iter(sorted(dated, key=lambda visit: (visit[0].date, _rank(visit[0]))))
         for visit in visits:
