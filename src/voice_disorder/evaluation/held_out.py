@@ -138,7 +138,9 @@ def _hold_out(plan: Plan, sessions: pd.DataFrame, run: Run) -> None:
             "as their ids differ only in the corpus's name, and the run has no fold model to "
             "score them with. If they are the same people, the figures are too good."
         )
-    if not known and not suspected:
+    if _signatures(run.sessions).empty:
+        plan.notes.append(f"The run has no {SIGNATURES_FILE}, so speakers were told by id alone.")
+    elif not known and not suspected:
         plan.notes.append("No speaker id or recording here is among those of the training run.")
 
 

@@ -13,7 +13,7 @@ from datasets import Dataset
 from voice_disorder import __version__
 from voice_disorder.audio.sessions import Session
 from voice_disorder.audio.settings import ClipSettings
-from voice_disorder.corpora import session_table, with_target
+from voice_disorder.corpora import session_table, speaker_groups, with_target
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.held_out import SIGNATURE_COLUMNS, plan_scoring
 from voice_disorder.evaluation.metrics.ratings import read_raters
@@ -100,6 +100,7 @@ def evaluate_model(
     plan = plan_scoring(sessions, source, config.training)
     misplaced = sessions["model"] != plan.models
     sessions = sessions.assign(model=plan.models, fold=plan.folds).drop(columns=SIGNATURE_COLUMNS)
+    sessions["speaker_group"] = speaker_groups(sessions)
     scorer.score(sessions[misplaced])
     scored, refusals = sessions.merge(pd.DataFrame(scorer.rows.values())), scorer.refusals()
     for caveat in plan.caveats:

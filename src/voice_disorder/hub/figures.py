@@ -17,6 +17,7 @@ from voice_disorder.evaluation.report.summary import METRIC_NAMES, Table, with_i
 from voice_disorder.evaluation.report.verdicts import Block
 
 MIN_SUBGROUP = 10
+MAX_SUBGROUPS = 5
 
 
 class Figures:
@@ -51,7 +52,7 @@ class Figures:
         return verdicts.block_verdicts(self.metrics)
 
     def subgroups(self) -> Table:
-        """Age bands and sexes over the pooled corpora, and the diagnoses of the public ones."""
+        """Age bands and sexes over the pooled corpora, and public ones' commonest diagnoses."""
         pooled = verdicts.pooled_block(self.metrics) or verdicts.worth_ranking(
             self.metrics["by_corpus"], self.metrics
         )
@@ -69,12 +70,13 @@ class Figures:
         rows = [
             [name, f"{kind}: {value}", f"{group['sessions']:,}", with_interval(group[key])]
             for name, kind, members in groups
-            for value, group in members.items()
+            for value, group in list(members.items())[:MAX_SUBGROUPS]
             if group["speakers"] >= MIN_SUBGROUP and group[key]
         ]
         return Table("Subgroups", ["Corpus", "Group", "Sessions", METRIC_NAMES[key]], rows)
 
     def eval_results(self) -> list[EvalResult]:
+        """The main metric alone: each figure takes ten lines of the header."""
         seen = "cross-validation" if self.cross_validated else "test"
         return [
             EvalResult(
@@ -83,19 +85,13 @@ class Figures:
                 dataset_type=re.sub(r"[^a-z0-9]+", "-", name.lower()),
                 dataset_name=name,
                 dataset_split=split,
-                metric_type=metric,
+                metric_type=self.task.main_metric,
                 metric_value=round(estimate["value"], 4),
             )
             for split, key in [("left-out-of-training", "left_out"), (seen, "by_corpus")]
             for name, block in self.metrics[key].items()
-            for metric in _indexed_metrics(block, self.task.main_metric)
-            if (estimate := block["metrics"][metric])
+            if (estimate := block["metrics"][self.task.main_metric])
         ]
-
-
-def _indexed_metrics(block: Block, main: str) -> list[str]:
-    """One figure per corpus keeps the header short. A healthy corpus has only its specificity."""
-    return [main if block["metrics"][main] or "false_alarms" not in block else "specificity"]
 
 
 def _best_baseline(block: Block) -> str:
