@@ -221,7 +221,7 @@ def test_a_run_that_learnt_nothing_is_told(metrics):
         r"On sites, the model .* is no better than site alone",
         r"On sites, the site gives the label away",
         r"On vowels, the model .* is no better than chance",
-        r"On large, sites and vowels together, the model",
+        r"On large \+ sites \+ vowels, the model",
         r"Pooled figures leave out a corpus of one class: everyday is all healthy",
         r"sites:h is all healthy and sites:p is all pathological",
         r"On sites when left out of training, .* calls 100% of the sessions pathological",

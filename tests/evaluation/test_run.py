@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 import soundfile
@@ -95,15 +96,20 @@ def test_a_run_scores_its_own_speakers_with_the_fold_models(corpus, tiny_backbon
     renamed = corpus.select(range(10)).map(disguised)
     scores = [scores_of(folder, renamed) for folder in folders]
     assert len({round(by_model[0], 4) for by_model in scores}) == 3
-    metrics = evaluate_model(renamed, run, run / "evaluation", robustness=True)
+    rooms = tmp_path / "rooms"
+    rooms.mkdir()
+    soundfile.write(rooms / "room.wav", [0.9, 0.2, -0.1], 16_000)
+    with pytest.raises(ValueError, match="both a folder of rooms and a folder of noise"):
+        evaluate_model(renamed, run, run / "evaluation", rooms=rooms)
+    metrics = evaluate_model(renamed, run, run / "evaluation", rooms=rooms, noise=rooms)
     expected = [scores[model][session] for session, model in enumerate([0, 1, 1, 0, 2])]
     predictions = pd.read_csv(run / "evaluation" / "predictions.csv")
     assert predictions["score_pathological"].tolist() == pytest.approx(expected)
     assert "fold model" in metrics["notes"][0]
     assert metrics["overall"]["folds"] == {}
-    assert [result["sessions"] for result in metrics["robustness"].values()] == [5] * 6
+    assert [result["sessions"] for result in metrics["robustness"].values()] == [5] * 7
     assert metrics["robustness"]["2 s of added silence"]["label_changes"] == 0
-    assert "20 kbit/s Opus" in (run / "evaluation" / "report.html").read_text(encoding="utf-8")
+    assert "real noise and MP3" in (run / "evaluation" / "report.html").read_text(encoding="utf-8")
 
     for output, message in [(run, "training run"), (run / "model", "holds a model")]:
         with pytest.raises(FileExistsError, match=message):
@@ -129,3 +135,22 @@ def test_a_classifier_is_evaluated_on_the_patients_of_its_classes(corpus, tmp_pa
     metrics = evaluate_model(corpus, model, tmp_path / "out")
     assert metrics["overall"]["classes"] == {"Palsy": 2, "polyp": 0}
     assert "Left out 2 sessions of other classes." in metrics["notes"]
+
+
+@pytest.mark.parametrize("target", ["status", "panel"])
+def test_ratings_are_set_against_their_column(corpus, tmp_path, target):
+    name, labels = ("severity", ("healthy", "pathological")) if target == "status" else (target, ())
+    rating = {"column": "panel", "minimum": 0, "maximum": 100}
+    rating["weights"] = {"sentence": 0.5, "vowel": 0.5}
+    rating["half_width"] = {key: [20, 0] for key in ("sentence", "vowel", "sentence+vowel")}
+    model = save_tiny_model(tmp_path / "m", labels=labels, target=target, ratings={name: rating})
+    truth = np.arange(8) * 10.5
+    rated = corpus.add_column("panel", np.repeat(truth, 2))
+    found = evaluate_model(rated, model, tmp_path / "out")["overall"]["ratings"][name]
+    values = [answer["ratings"][name]["value"] for answer in load_pipeline(model)(corpus)]
+    assert found["rmse"]["value"] == pytest.approx(np.sqrt(np.mean((values - truth) ** 2)))
+    predictions = pd.read_csv(tmp_path / "out" / "predictions.csv")
+    assert predictions["panel"].tolist() == truth.tolist()
+    assert predictions["rating_severity" if labels else "prediction"].tolist() == pytest.approx(
+        values
+    )

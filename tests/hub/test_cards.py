@@ -147,8 +147,9 @@ def test_a_plain_test_is_not_called_cross_validation(config, metrics):
     assert card.data.eval_results[-1].dataset_split == "test"
 
 
-def test_a_model_without_metrics_claims_nothing(tiny_model):
-    card = ModelCard.load(tiny_model / "README.md")
+def test_a_model_without_metrics_claims_nothing(config):
+    config.training = {}
+    card = ModelCard(model_card(config))
     assert card.data.eval_results is None
     assert "Not evaluated" in card.text
     assert "training data is not recorded" in card.text

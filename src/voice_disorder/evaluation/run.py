@@ -32,7 +32,7 @@ from voice_disorder.evaluation.robustness import (
 )
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.task import HEALTHY, Task
-from voice_disorder.screening.loading import DEFAULT_MODEL, load_pipeline, model_source
+from voice_disorder.screening.loading import load_pipeline, model_source
 from voice_disorder.screening.rows import answer_row
 from voice_disorder.storage import check_output, write_table
 
@@ -102,7 +102,10 @@ def evaluate_model(
     sessions = sessions.assign(model=plan.models, fold=plan.folds).drop(columns=SIGNATURE_COLUMNS)
     sessions["speaker_group"] = speaker_groups(sessions)
     scorer.score(sessions[misplaced])
-    scored, refusals = sessions.merge(pd.DataFrame(scorer.rows.values())), scorer.refusals()
+    scored, refusals = (
+        sessions.merge(pd.DataFrame(scorer.rows.values()), on="session"),
+        scorer.refusals(),
+    )
     for caveat in plan.caveats:
         logger.warning(caveat)
     if len(refusals):
@@ -115,14 +118,12 @@ def evaluate_model(
         output,
         task=task,
         title=f"Evaluation on {joined(scored['corpus'].unique())}",
-        facts=_facts(source, config),
+        facts=_facts(scorer.name, config),
         notes=[*plan.notes, *_refusal_notes(labelled, scored, refusals, task), *notes],
         caveats=plan.caveats,
         held_out=not plan.caveats,
         ratings={
-            name: rating["column"]
-            for name, rating in getattr(config, "ratings", {}).items()
-            if name != task.target
+            name: rating["column"] for name, rating in config.ratings.items() if name != task.target
         },
         raters=raters,
         robustness=changes,
@@ -147,7 +148,7 @@ class _Scorer:
     def __post_init__(self) -> None:
         self.loaded = self.source, load_pipeline(self.source, self.device)
         self.config = self.loaded[1].model.config
-        self.task = Task.of(self.config.target, self.config.labels)
+        self.task, self.name = self.config.task, self.loaded[1].identity["name"]
 
     def score(self, sessions: pd.DataFrame) -> None:
         for version, answer in self._answers(sessions, self._usable_recordings):
@@ -271,12 +272,8 @@ def _refusal_notes(
     return [" ".join(parts)]
 
 
-def _facts(source: str, config: VoiceDisorderConfig) -> dict[str, str]:
-    """A report gets passed on, so it names the model's folder but not the path to it."""
-    name = source
-    if (folder := Path(source).resolve()).is_dir():
-        name = folder.parent.name if folder.name == "model" else folder.name
-    facts = {"Model": "the default model" if source == str(DEFAULT_MODEL) else name}
+def _facts(name: str, config: VoiceDisorderConfig) -> dict[str, str]:
+    facts = {"Model": name}
     if corpora := config.training.get("corpora"):
         facts["Trained on"] = joined(corpora)
     facts["Gate"] = config.gate

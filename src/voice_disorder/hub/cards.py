@@ -11,9 +11,8 @@ from voice_disorder.hub.markdown import fill_card
 from voice_disorder.hub.publishing import usage_line
 from voice_disorder.hub.terms import Terms
 from voice_disorder.model.configuration import VoiceDisorderConfig
-from voice_disorder.model.task import Task
 
-LIBRARIES = ("torch", "transformers", "av", "soxr", "scipy")
+LIBRARIES = ("torch", "transformers", "av", "soxr")
 # A recipe's other text may be a path, so the card shows only these and the numbers.
 PUBLIC_WORDS = {"gate", "method", "mode", "pooling", "synthesizer"}
 
@@ -34,16 +33,16 @@ def model_card(
     Example:
         >>> Path("README.md").write_text(model_card(model.config, metrics))
     """
-    task, training = Task.of(config.target, config.labels), config.training
+    task, training = config.task, config.training
     trained_on, tested_on = (
         training.get("corpora", []),
         list(metrics["by_corpus"] if metrics else ()),
     )
-    sources = {b["source"]: b.get("licence") for b in config.backbones.values() if b["source"]}
+    sources = [entry["source"] for entry in config.backbones.values() if entry["source"]]
     terms = Terms(
         list(dict.fromkeys([*trained_on, *tested_on])),
         training.get("licences", []),
-        sources,
+        dict.fromkeys(sources) | config.backbone_licences,
         training.get("credits", {}),
     )
     shared_with_base = set(training.get("base_corpora", [])) & set(tested_on)
@@ -69,7 +68,7 @@ def model_card(
         metadata,
         config=config,
         task=task,
-        ratings=[name for name in getattr(config, "ratings", {}) if name != task.target],
+        ratings=[name for name in config.ratings if name != task.target],
         training=training,
         trained_on=[terms.names[name] for name in trained_on],
         was_evaluated=bool(metrics),

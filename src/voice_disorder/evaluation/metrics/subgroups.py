@@ -138,7 +138,10 @@ def false_alarms(scored: pd.DataFrame, weights: np.ndarray) -> Groups:
             "surely_flagged": share(flagged & sure, rows, scored, weights),
             "sure": share(sure, rows, scored, weights),
             f"severity_under_{NORMAL_SEVERITY}": share(
-                severity < NORMAL_SEVERITY, rows & np.isfinite(severity[rows]).all(), scored, weights
+                severity < NORMAL_SEVERITY,
+                rows & np.isfinite(severity[rows]).all(),
+                scored,
+                weights,
             ),
         }
     return results

@@ -59,7 +59,7 @@ def pooled_block(metrics: Mapping[str, Any]) -> dict[str, Block]:
     if len(names) < 2:
         return {}
     is_all = len(names) == len(metrics["by_corpus"])
-    return {ALL_CORPORA if is_all else f"{joined(names)} together": metrics["overall"]}
+    return {ALL_CORPORA if is_all else " + ".join(names): metrics["overall"]}
 
 
 def worth_ranking(blocks: Mapping[str, Block], metrics: Mapping[str, Any]) -> dict[str, Block]:
