@@ -13,7 +13,7 @@ from datasets import Dataset
 from voice_disorder import __version__
 from voice_disorder.audio.sessions import Session
 from voice_disorder.audio.settings import ClipSettings
-from voice_disorder.corpora import session_table, speaker_groups, with_target
+from voice_disorder.corpora import checked_corpus, session_table, speaker_groups, with_target
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.held_out import SIGNATURE_COLUMNS, plan_scoring
 from voice_disorder.evaluation.metrics.ratings import read_raters
@@ -83,7 +83,7 @@ def evaluate_model(
     perturbations = _perturbations(robustness, rooms, noise)
     if raters is not None:
         read_raters(raters)  # a bad file is found before the scoring
-    source = model_source(model)
+    corpus, source = checked_corpus(corpus), model_source(model)
     scorer = _Scorer(Survey(RealRows(corpus)), source, device)
     config, task = scorer.config, scorer.task
     classes = list(task.labels) if task.positive is None else None
