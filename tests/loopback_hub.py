@@ -30,10 +30,11 @@ API, WEB = rf"/api/(?P<kind>model|dataset)s/{NAME}", rf"/(?:(?P<kind>dataset)s/)
 ROUTES = [
     ("POST", "/api/repos/create", "create"),
     ("POST", "/api/validate-yaml", "validate"),
-    ("POST", rf"{API}/preupload/main", "preupload"),
+    ("POST", rf"{API}/preupload/(?P<revision>[^/]+)", "preupload"),
     ("POST", rf"{WEB}\.git/info/lfs/objects/batch", "batch"),
     ("PUT", r"/lfs/(?P<oid>\w+)", "upload"),
-    ("POST", rf"{API}/commit/main", "commit"),
+    ("POST", rf"{API}/commit/(?P<revision>[^/]+)", "commit"),
+    ("POST", rf"{API}/branch/(?P<revision>[^/]+)", "branch"),
     ("GET", rf"{API}(?:/revision/(?P<revision>[^/]+))?", "info"),
     ("GET", rf"{API}/tree/(?P<revision>[^/]+)", "tree"),
     ("GET", rf"{WEB}/resolve/(?P<revision>[^/]+)/(?P<path>.+)", "resolve"),
@@ -50,6 +51,8 @@ class Refusal(Exception):
 class Repo:
     private: bool
     commits: dict = field(default_factory=dict)
+    branches: dict = field(default_factory=dict)  # other than main
+    messages: list = field(default_factory=list)
 
     def __post_init__(self):
         self.commit({".gitattributes": b"*.safetensors filter=lfs\n"})
@@ -58,13 +61,17 @@ class Repo:
     def files(self):
         return self.commits[self.head]
 
-    def commit(self, files):
-        self.head = os.urandom(20).hex()
-        self.commits[self.head] = files
-        return self.head
+    def commit(self, files, branch="main"):
+        commit = os.urandom(20).hex()
+        self.commits[commit] = files
+        if branch == "main":
+            self.head = commit
+        else:
+            self.branches[branch] = commit
+        return commit
 
     def at(self, revision):
-        commit = self.head if revision in (None, "main") else revision
+        commit = self.head if revision in (None, "main") else self.branches.get(revision, revision)
         if commit not in self.commits:
             raise Refusal(404, "No such revision", "RevisionNotFound")
         return commit, self.commits[commit]
@@ -171,7 +178,11 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(400, "Invalid YAML") from error
         return {}
 
-    def preupload(self):
+    def branch(self, revision):
+        self.repo.branches.setdefault(revision, self.repo.head)
+        return {}
+
+    def preupload(self, revision):
         paths = [file["path"] for file in json.loads(self.body)["files"]]
         modes = {path: "lfs" if path.endswith(LARGE_FILES) else "regular" for path in paths}
         return {
@@ -188,18 +199,22 @@ class Handler(BaseHTTPRequestHandler):
         self.hub.large_files[oid] = self.body
         return {}
 
-    def commit(self):
-        files = dict(self.repo.files)
+    def commit(self, revision):
+        files = dict(self.repo.at(revision)[1])
         for line in map(json.loads, self.body.splitlines()):
             key, value = line["key"], line["value"]
-            if key == "file":
+            if key == "header":
+                self.repo.messages.append(value["summary"])
+            elif key == "file":
                 files[value["path"]] = base64.b64decode(value["content"])
             elif key == "lfsFile":
                 files[value["path"]] = self.hub.large_files[value["oid"]]
             elif key == "deletedFile":
                 del files[value["path"]]
-        commit = self.repo.commit(files)
-        return {"commitOid": commit, "commitUrl": f"{self.hub.url}/{self.name}/commit/{commit}"}
+        commit = self.repo.commit(files, "refs/pr/1" if "create_pr" in self.path else revision)
+        url = f"{self.hub.url}/{self.name}"
+        links = {"commitUrl": f"{url}/commit/{commit}", "pullRequestUrl": f"{url}/discussions/1"}
+        return {"commitOid": commit} | links
 
     def info(self, revision):
         commit, files = self.repo.at(revision)

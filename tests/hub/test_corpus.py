@@ -62,7 +62,10 @@ def splits(real):
 
 
 def test_splits_come_back_with_their_audio_and_their_ties(hub, real, splits):
-    assert push_corpus(splits, "org/ward") == f"{hub.url}/datasets/org/ward"
+    assert (
+        push_corpus(splits, "org/ward", keep_columns=["age", "date"])
+        == f"{hub.url}/datasets/org/ward"
+    )
     assert hub.repos["dataset", "org/ward"].private
     back = load_pushed_corpus("org/ward")
     assert back.num_rows == {"real": 2 * SPEAKERS, "augmented": 4, "synthetic": 2}
@@ -87,7 +90,7 @@ def test_splits_come_back_with_their_audio_and_their_ties(hub, real, splits):
 def test_nothing_names_a_speaker_or_can_be_guessed(hub, splits):
     pushes = []
     for name in ("org/one", "org/two"):
-        push_corpus(splits, name)
+        push_corpus(splits, name, keep_columns="age")
         pushes.append(load_pushed_corpus(name))
     rows = [row for split in pushes[0].values() for row in split]
     assert "Rossi" not in repr(rows) + repr(hub.files("org/one", "dataset"))
@@ -102,7 +105,7 @@ def test_other_columns_travel_only_by_name(hub, real):
     with pytest.raises(ValueError, match="holds files"):
         push_corpus(changed(real, egg=real["audio"][:]), "org/ward", keep_columns=["egg"])
     assert hub.requests == []
-    push_corpus(real, "org/ward", keep_columns="grade")
+    push_corpus(real, "org/ward", keep_columns=["grade", "age"])
     back = load_pushed_corpus("org/ward")["real"]
     assert back.column_names == [*STANDARD_FEATURES, "grade"]
     assert all(row["grade"] == (row["age"] - 30) % 4 for row in back)
@@ -194,3 +197,65 @@ def test_a_dataset_that_cannot_be_had_is_named_in_one_line(hub, tmp_path):
     hub.down = True
     with pytest.raises(OSError, match=r"^Could not load .*cannot be reached.*$"):
         load_pushed_corpus("org/none")
+
+
+def test_by_default_nothing_singles_a_patient_out(hub, real):
+    people = (
+        [(31, "nodules")] * 3
+        + [(38, "nodules")] * 2
+        + [(age, "palsy") for age in range(20, 70, 10)]
+    )
+    people += [(97, "palsy since her fall in Ward 3"), (33, "cyst")]
+    corpus = changed(
+        real,
+        age=[float(age) for age, _ in people for _ in range(2)],
+        diagnosis=[[diagnosis] for _, diagnosis in people for _ in range(2)],
+        site=["St Anna"] * len(real),
+        source_digest=["0123"] * len(real),
+    )
+    push_corpus(corpus, "org/voices")
+    back = load_pushed_corpus("org/voices")["real"]
+    assert Counter((row["age"], *row["diagnosis"]) for row in back) == {
+        (35, "nodules"): 10,
+        (None, "palsy"): 10,
+        (None,): 4,
+    }
+    assert back.column_names == list(STANDARD_FEATURES)
+    sent = repr(back.remove_columns("audio")[:]) + repr(
+        hub.files("org/voices", "dataset")["README.md"]
+    )
+    assert not re.search(r"Anna|2024-|Ward|ward", sent)
+    assert len(load_corpus("org/voices")) == len(real)
+
+
+def test_avfad_goes_only_to_a_private_repo_and_with_its_terms(hub, real, caplog):
+    avfad = changed(real.take(2), corpus=["avfad"] * 2)
+    with pytest.raises(PermissionError, match="may not be passed on"):
+        push_corpus(avfad, "org/avfad", private=False)
+    assert hub.requests == []
+    push_corpus(avfad, "org/avfad")
+    card = hub.files("org/avfad", "dataset")["README.md"].decode()
+    assert "Non-commercial" in card and "Do not pass" in card and "BY-NC-ND" in caplog.text
+
+
+def test_the_owners_files_and_text_stay(hub, real, splits, tmp_path):
+    (tmp_path / "blank").mkdir()
+    (tmp_path / "blank/README.md").write_text("---\nlicense: mit\n---\nOur words.\n")
+    hub.serve("org/ward", tmp_path / "blank", "dataset", private=True)
+    push_corpus(real.take(2), "org/ward")
+    repo = hub.repos["dataset", "org/ward"]
+    repo.commit(repo.files | {"data/ratings.parquet": b"x"})
+    push_corpus(splits, "org/ward")
+    card = DatasetCard(repo.files["README.md"].decode())
+    assert "Our words." in card.text and "not anonymous" in card.text
+    assert card.data.license == "mit" and "data/ratings.parquet" in repo.files
+    assert list(load_pushed_corpus("org/ward")) == ["real", "augmented", "synthetic"]
+
+
+def test_another_datasets_repo_is_refused(hub, real, tmp_path):
+    (tmp_path / "other/data").mkdir(parents=True)
+    (tmp_path / "other/data/train-00000.parquet").write_text("x")
+    commit = hub.serve("org/other", tmp_path / "other", "dataset", private=True)
+    with pytest.raises(FileExistsError, match="train-00000"):
+        push_corpus(real, "org/other")
+    assert hub.repos["dataset", "org/other"].head == commit

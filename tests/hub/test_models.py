@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+import torch
+from safetensors.torch import load_file
 from signals import write_voice
 from tiny import save_tiny_backbone
 from tiny import tiny_model as build_model
@@ -18,17 +20,15 @@ from transformers import (
     pipeline,
 )
 
-import voice_disorder.model
 from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, VoiceDisorderPipeline
+from voice_disorder.hub.cards import model_card
 from voice_disorder.screening.loading import load_pipeline
 
 TASKS = {
     "detection": {},
     "classification": {"target": "diagnosis", "labels": ("nodules", "palsy", "cyst")},
 }
-PACKAGE = Path(voice_disorder.model.__file__).parents[1]
-CODE = {file.name for part in ("audio", "model") for file in (PACKAGE / part).glob("[!_]*.py")}
-SAVED = CODE | {"README.md", "config.json", "preprocessor_config.json", "model.safetensors"}
+SAVED = {"config.json", "preprocessor_config.json", "model.safetensors"}
 
 
 @pytest.fixture
@@ -83,29 +83,27 @@ def test_every_kind_of_model_scores_the_same_from_the_hub(hub, backbone, session
 def test_the_auto_classes_round_trip(backbone, session, tmp_path, mode):
     model = build_model(backbone, mode, **TASKS["classification"])
     screen = VoiceDisorderPipeline(model, VoiceDisorderFeatureExtractor(vowel_window_s=1.0))
-    expected = screen(session)
+    expected = screen(session)["scores"]
     screen.save_pretrained(tmp_path / "first")
     AutoModel.from_pretrained(tmp_path / "first").save_pretrained(tmp_path / "second")
     folder = tmp_path / "second"
     assert isinstance(AutoConfig.from_pretrained(folder), VoiceDisorderConfig)
     loaded = AutoModelForAudioClassification.from_pretrained(folder)
-    assert VoiceDisorderPipeline(loaded, AutoFeatureExtractor.from_pretrained(folder))(session) == (
-        expected
-    )
-    assert VoiceDisorderPipeline(loaded)(session) == expected
-    for name in SAVED:
+    for extractor in (AutoFeatureExtractor.from_pretrained(folder), None):
+        assert VoiceDisorderPipeline(loaded, extractor)(session)["scores"] == expected
+    for name in (file.name for file in (tmp_path / "first").iterdir()):
         assert (folder / name).read_bytes() == (tmp_path / "first" / name).read_bytes(), name
 
 
 def test_a_backbone_is_pinned_and_fetched_once(hub, backbone, session, tmp_path):
     model = build_model(backbone)
     model.save_pretrained(tmp_path / "model")
-    expected = VoiceDisorderPipeline(model)(session)
+    expected = VoiceDisorderPipeline(model)(session)["scores"]
     hub.serve(backbone, save_tiny_backbone(tmp_path / "newer", seed=1))
     shutil.rmtree(hub.home / "hub")
-    assert pipeline("voice-disorder", model=str(tmp_path / "model"))(session) == expected
+    assert pipeline("voice-disorder", model=str(tmp_path / "model"))(session)["scores"] == expected
     hub.down, hub.requests = True, []
-    assert pipeline("voice-disorder", model=str(tmp_path / "model"))(session) == expected
+    assert pipeline("voice-disorder", model=str(tmp_path / "model"))(session)["scores"] == expected
     assert hub.requests == []
 
 
@@ -122,7 +120,8 @@ def test_a_self_contained_folder_needs_no_hub_and_no_cache(hub, backbone, sessio
     screen.save_pretrained(tmp_path / "model", self_contained=True)
     shutil.rmtree(hub.home / "hub")
     hub.down, hub.requests = True, []
-    assert pipeline("voice-disorder", model=str(tmp_path / "model"))(session) == screen(session)
+    offline, online = pipeline(model=str(tmp_path / "model"))(session), screen(session)
+    assert offline == online | {"model": online["model"] | {"name": "model"}}
     assert hub.requests == []
 
 
@@ -142,7 +141,10 @@ def test_a_repo_holds_the_model_and_nothing_of_this_machine(hub, tiny_model, tmp
         (folder / stray).write_text("PT012")
     pipeline("voice-disorder", model=str(folder)).push_to_hub("org/name")
     files = hub.files("org/name")
-    assert files.keys() == SAVED | {".gitattributes"}
+    code = {name: data for name, data in files.items() if name.endswith(".py")}
+    assert files.keys() - code.keys() == SAVED | {".gitattributes", "README.md"}
+    assert "modeling.py" in code and not {"patients.py", "examples.py"} & code.keys()
+    assert not [name for name, data in code.items() if re.search(rb"create_(commit|repo)", data)]
     assert hub.repos["model", "org/name"].private
     for secret in (str(tmp_path.parent), str(tiny_model), str(Path(__file__).parents[2])):
         assert not [name for name, data in files.items() if secret.encode() in data]
@@ -154,3 +156,58 @@ def test_a_card_names_each_repo_that_it_is_pushed_to(hub, tiny_model):
     AutoModel.from_pretrained("me/first").push_to_hub("org/second")
     card = hub.files("org/second")["README.md"].decode()
     assert 'SOURCE = "org/second"' in card and "me/first" not in card
+
+
+def test_a_hub_name_needs_no_task_and_can_be_pinned(hub, tiny_model, session):
+    VoiceDisorderPipeline(AutoModel.from_pretrained(tiny_model), threshold=0.2).push_to_hub(
+        "org/name"
+    )
+    first = hub.repos["model", "org/name"].head
+    pipeline(model="org/name", threshold=0.7).push_to_hub("org/name")
+    for screen, threshold in [
+        (pipeline(model="org/name"), 0.7),
+        (pipeline("audio-classification", model="org/name", trust_remote_code=True), 0.7),
+        (load_pipeline(f"org/name@{first}"), 0.2),
+    ]:
+        record = screen(session)["model"]
+        assert (record["name"], record["threshold"]) == ("org/name", threshold)
+
+
+def test_a_backbone_in_a_bin_file_is_not_asked_about_again(hub, tiny_backbone, tmp_path):
+    folder = shutil.copytree(tiny_backbone, tmp_path / "old")
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    hub.serve("lab/old", folder)
+    model = build_model("lab/old")
+    model.save_pretrained(tmp_path / "model")
+    hub.requests = []
+    assert AutoModel.from_pretrained(tmp_path / "model").digest() == model.digest()
+    assert model.digest() == build_model(tiny_backbone).digest()
+    assert hub.requests == []
+
+
+def test_a_backbone_in_shards_passes_its_licence_on(hub, tiny_backbone, tmp_path):
+    AutoModel.from_pretrained(tiny_backbone).save_pretrained(tmp_path / "b", max_shard_size="1MB")
+    (tmp_path / "b/README.md").write_text("---\nlicense: cc-by-nc-4.0\n---\n")
+    hub.serve("lab/sharded", tmp_path / "b")
+    assert "model.safetensors.index.json" in hub.files("lab/sharded")
+    model = build_model("lab/sharded")
+    assert model.digest() == build_model(tiny_backbone).digest()
+    assert model.config.backbone_licences == {"lab/sharded": "cc-by-nc-4.0"}
+    assert "Non-commercial" in model_card(model.config)
+
+
+@pytest.mark.parametrize("typed", ["runs/clinci", "rnus/mueller", "old/clinic", "a/b.zip", "a/b/c"])
+def test_a_mistyped_path_is_not_sent_to_the_hub(hub, tmp_path, monkeypatch, typed):
+    (tmp_path / "runs/clinic").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FileNotFoundError, match="neither a folder"):
+        load_pipeline(typed)
+    assert hub.requests == []
+
+
+def test_a_revision_asks_for_the_hub_whatever_lies_here(hub, tiny_model, tmp_path, monkeypatch):
+    (tmp_path / "runs").mkdir()
+    monkeypatch.chdir(tmp_path)
+    hub.serve("runs/name", tiny_model)
+    assert load_pipeline("runs/name@main").identity["name"] == "runs/name"

@@ -1,6 +1,10 @@
-import pytest
-from huggingface_hub import constants
+import json
 
+import pytest
+from huggingface_hub import ModelCard, constants
+
+from voice_disorder import VoiceDisorderPipeline
+from voice_disorder.model.saving import CODE_MARK
 from voice_disorder.screening.loading import load_model
 
 
@@ -23,8 +27,8 @@ def test_only_an_explicit_request_makes_a_repo_public(hub, model, asked, private
 
 
 @pytest.mark.parametrize("name", ["me/name", "name"])
-def test_a_public_repo_is_not_pushed_to_unasked(hub, model, tiny_backbone, name):
-    commit = hub.serve("me/name", tiny_backbone)
+def test_a_public_repo_is_not_pushed_to_unasked(hub, model, tmp_path, name):
+    commit = hub.serve("me/name", tmp_path / "nothing")
     assert "is public" in message_of(model, name)
     assert hub.repos["model", "me/name"].head == commit
     assert not hub.large_files
@@ -39,13 +43,74 @@ def test_a_private_repo_stays_private_and_says_so(hub, model, caplog):
     assert "stays so" in caplog.text
 
 
+@pytest.mark.parametrize("part", ["model", "pipeline", "config", "extractor"])
+def test_every_way_of_pushing_is_private(hub, model, tmp_path, part):
+    parts = {"model": model, "pipeline": VoiceDisorderPipeline(model)}
+    source = parts.get(part) or getattr(model, part)
+    source.push_to_hub("org/pushed")
+    source.save_pretrained(tmp_path / "saved", push_to_hub=True, commit_message="Saved")
+    assert {name: repo.private for (_, name), repo in hub.repos.items()} == {
+        "org/pushed": True,
+        "me/saved": True,
+    }
+    assert hub.files("org/pushed").keys() == hub.files("me/saved").keys()
+    assert hub.repos["model", "me/saved"].messages == ["Saved"]
+
+
+def test_a_configuration_alone_leaves_the_repos_model_loadable(hub, model):
+    model.push_to_hub("org/name")
+    before = hub.files("org/name")
+    config = load_model("org/name").config
+    config.threshold = 0.3
+    config.push_to_hub("org/name")
+    after = hub.files("org/name")
+    assert [name for name in before if before[name] != after[name]] == ["config.json"]
+    assert json.loads(after["config.json"]) == json.loads(before["config.json"]) | {
+        "threshold": 0.3
+    }
+
+
+def test_the_librarys_arguments_are_taken(hub, model):
+    model.push_to_hub("org/name", commit_message="First", tags=["larynx"])
+    repo = hub.repos["model", "org/name"]
+    head = repo.head
+    assert "larynx" in ModelCard(repo.files["README.md"].decode()).data.tags
+    model.push_to_hub("org/name", revision="trial", max_shard_size="50KB")
+    model.push_to_hub("org/name", create_pr=True)
+    assert (repo.head, repo.messages[0], set(repo.branches)) == (
+        head,
+        "First",
+        {"trial", "refs/pr/1"},
+    )
+    assert "model.safetensors" not in repo.at("trial")[1]
+    assert load_model("org/name@trial").digest() == model.digest()
+
+
 def test_an_earlier_push_is_replaced_and_the_owners_files_stay(hub, model):
     model.push_to_hub("org/name")
     repo, current = hub.repos["model", "org/name"], set(hub.files("org/name"))
-    stale, theirs = {"old.py", "model-00001-of-00002.safetensors"}, {"LICENSE", "examples/demo.py"}
-    repo.commit(repo.files | dict.fromkeys(stale | theirs, b"x"))
+    stale = {"old.py": CODE_MARK.encode(), "model-00001-of-00002.safetensors": b"x"}
+    theirs = dict.fromkeys(["LICENSE", "handler.py", "other.safetensors", "demo/model.py"], b"x")
+    theirs["README.md"] = repo.files["README.md"].replace(b"# Voice", b"# Our voice")
+    repo.commit(repo.files | stale | theirs)
     model.push_to_hub("org/name")
-    assert set(repo.files) == current | theirs
+    assert set(repo.files) == current | set(theirs)
+    assert theirs.items() <= repo.files.items()
+
+
+def test_a_card_that_nobody_edited_is_replaced(hub, tiny_model):
+    model = load_model(tiny_model)
+    for text in ("First.", "Second."):
+        model.card = text
+        model.push_to_hub("org/name")
+    assert hub.files("org/name")["README.md"].startswith(b"Second.")
+
+
+def test_another_models_repo_is_refused(hub, model, tiny_backbone):
+    commit = hub.serve("org/name", tiny_backbone, private=True)
+    for source in (model, model.config, model.extractor):
+        assert "not a voice-disorder model's" in message_of(source)
+    assert hub.repos["model", "org/name"].head == commit
 
 
 def test_without_a_token_nothing_is_sent(hub, model, monkeypatch):

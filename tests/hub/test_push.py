@@ -21,7 +21,11 @@ def run(tiny_model, tmp_path):
 def test_of_a_run_only_the_model_is_pushed(hub, run, tiny_model):
     assert push(run, "org/name", options=TableOptions()) == f"{hub.url}/org/name"
     files = hub.files("org/name")
-    assert files.keys() == {".gitattributes", *(file.name for file in tiny_model.iterdir())}
+    assert files.keys() == {
+        ".gitattributes",
+        "README.md",
+        *(file.name for file in tiny_model.iterdir()),
+    }
     assert files["model.safetensors"] == (tiny_model / "model.safetensors").read_bytes()
     assert hub.repos["model", "org/name"].private
 

@@ -2,12 +2,13 @@ import errno
 import os
 import resource
 import shutil
-from pathlib import Path
 
 import pytest
-from transformers import AutoModel, pipeline
+from peft import LoraConfig
+from transformers import pipeline
 
 from voice_disorder import VoiceDisorderModel
+from voice_disorder.hub.publishing import usage_line
 from voice_disorder.screening.loading import load_model
 
 
@@ -50,51 +51,63 @@ def test_a_disk_that_is_found_full_late_does_too(folder, newer, monkeypatch):
     assert contents(folder) == before
 
 
-def test_a_kill_at_any_step_leaves_no_mixture_that_loads(folder, newer, tmp_path, monkeypatch):
-    """A copy of the folder taken before a step is what a kill at that step would leave."""
+@pytest.mark.parametrize("shard_size", ["50GB", "50KB"])
+def test_a_kill_at_any_step_leaves_one_whole_model(
+    folder, newer, tmp_path, monkeypatch, shard_size
+):
+    """A copy of the folder taken before a rename is what a kill at that moment would leave."""
     left = []
 
-    def watched(step):
+    def watched(rename):
         def copy_first(*arguments):
             left.append(shutil.copytree(folder, tmp_path / f"killed-{len(left)}"))
-            return step(*arguments)
+            return rename(*arguments)
 
         return copy_first
 
-    with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", watched(Path.replace))
-        patch.setattr(os, "fsync", watched(os.fsync))
-        newer.save_pretrained(folder)
+    def state(screen):
+        scale = float(screen.model.experts["vowel"].calibration_scale)
+        return screen.model.config.threshold, scale, screen.feature_extractor.vowel_window_s
 
-    first_move = len(left) // 2
-    for killed in (left[0], left[first_move - 1]):
-        model = load_model(killed)
-        assert (model.config.threshold, model.experts["vowel"].calibration_scale) == (0.5, 1)
-    assert not any((killed / "model.safetensors").exists() for killed in left[first_move:])
-    for load in (
-        load_model,
-        AutoModel.from_pretrained,
-        VoiceDisorderModel.from_pretrained,
-        lambda killed: pipeline("voice-disorder", model=str(killed)),
-    ):
-        with pytest.raises((OSError, ValueError)):
-            load(left[-1])
-    newer.save_pretrained(left[-1])
-    assert contents(left[-1]) == contents(folder)
+    newer.extractor.vowel_window_s = 2
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        newer.save_pretrained(folder, max_shard_size=shard_size, with_code=False)
+
+    states = [state(pipeline("voice-disorder", model=str(killed))) for killed in (*left, folder)]
+    assert states == [(0.5, 1, 1.5)] + [(0.25, 4, 2)] * len(left)
+    for killed in (left[0], left[-1]):
+        newer.save_pretrained(killed, max_shard_size=shard_size, with_code=False)
+        assert contents(killed) == contents(folder)
+
+
+def test_a_variant_or_an_added_adapter_is_saved_beside_the_model(folder, newer):
+    before = contents(folder)["model.safetensors"]
+    newer.save_pretrained(folder, variant="trial", safe_serialization=True)
+    variant = VoiceDisorderModel.from_pretrained(folder, variant="trial")
+    assert variant.experts["vowel"].calibration_scale == 4
+    newer.add_adapter(LoraConfig(target_modules=["v_proj"]))
+    newer.save_pretrained(folder)
+    assert "adapter_model.safetensors" in contents(folder)
+    assert contents(folder)["model.safetensors"] == before
 
 
 @pytest.mark.parametrize("name", ["loading.py", "README.md", "config.json"])
 def test_a_users_files_are_not_overwritten(newer, tmp_path, name):
     (tmp_path / name).write_text("mine")
+    newer.card = "A card."
     with pytest.raises(FileExistsError, match=name):
         newer.save_pretrained(tmp_path)
     assert (tmp_path / name).read_text() == "mine"
 
 
 def test_an_earlier_models_code_and_card_do_not_linger(folder, newer):
-    (folder / "notes.txt").write_text("mine")
+    (folder / "notes.py").write_text("mine")
+    newer.card = usage_line("here")
+    newer.save_pretrained(folder)
     newer.card = None
     newer.save_pretrained(folder, with_code=False)
-    expected = {"config.json", "preprocessor_config.json", "model.safetensors", "notes.txt"}
+    expected = {"config.json", "preprocessor_config.json", "model.safetensors", "notes.py"}
     assert contents(folder).keys() == expected
     assert b"auto_map" not in contents(folder)["config.json"]

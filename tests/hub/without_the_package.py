@@ -21,6 +21,8 @@ for name, (snippet, libraries) in json.loads(Path("snippets.json").read_text()).
 from transformers import AutoModel, pipeline  # noqa: E402
 
 AutoModel.from_pretrained("self-contained", trust_remote_code=True).save_pretrained("again")
-screen = pipeline("voice-disorder", model="again", trust_remote_code=True)
+for task in ("voice-disorder", None, "audio-classification"):
+    screen = pipeline(task, model="again", trust_remote_code=True)
+    assert type(screen).__name__ == "VoiceDisorderPipeline"
 answers["saved again"] = screen({"sentence": "sentence.wav", "vowel": "vowel.wav"})
 print(json.dumps(answers))

@@ -1,5 +1,6 @@
 """Corpora on the Hub: pushing them under pseudonyms, and loading them back."""
 
+import logging
 import re
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,17 +9,23 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset, Features
+from huggingface_hub import DatasetCard, DatasetCardData
 from tqdm.auto import tqdm
 
 from voice_disorder.audio.errors import RecordingError
+from voice_disorder.corpora import CREDITS, NOT_REDISTRIBUTABLE, checked_corpus
 from voice_disorder.corpora.hub import load_pushed_corpus as load_pushed_corpus
 from voice_disorder.enrich import licences_of
 from voice_disorder.hub.dataset_card import dataset_card
 from voice_disorder.hub.pseudonyms import Row, bare_audio, pseudonymised, shared_features
 from voice_disorder.hub.publishing import Destination
-from voice_disorder.model.saving import CARD
+from voice_disorder.model.saving import CARD, CARD_MARK
 
-REQUIRED_COLUMNS = ("audio", "corpus", "speaker", "session", "origin")
+logger = logging.getLogger(__name__)
+
+SHARD = re.compile(r"data/\w+-\d{5}\.parquet")
+# What a repo may hold without being another dataset.
+REPO_PAPERS = re.compile(r"\.git\w+|(README|LICEN[CS]E|CITATION|NOTICE)[\w.-]*")
 SHARD_BYTES = 128 * 2**20
 ROWS_PER_GROUP = 100
 
@@ -31,40 +38,91 @@ def push_corpus(
     keep_columns: Sequence[str] = (),
     token: str | None = None,
 ) -> str:
-    """Publish a corpus and its card, and return the URL. A `Dataset` is split by `origin`."""
+    """Publish a corpus and its card in one commit, and return the URL.
+
+    Speakers get pseudonyms, ages become bands, and dates, sites and rare diagnoses stay behind.
+
+    Args:
+        corpus: Splits by name, or one `Dataset`, which is split by `origin`.
+        repo_id: `org/name`.
+        private: Only `False` makes a public repo, or pushes to one.
+        keep_columns: Columns to send as they are: standard ones, such as `age`, or your own.
+        token: In place of the one that `hf auth login` saved.
+
+    Example:
+        >>> push_corpus(load_corpus("clinic.xlsx"), "org/clinic-voices", keep_columns=["grade"])
+    """
     splits = _checked_splits(corpus)
-    features = shared_features(
-        splits, [keep_columns] if isinstance(keep_columns, str) else keep_columns
-    )
-    destination = Destination(repo_id, "dataset", private=private, token=token)
-    tables = pseudonymised(splits, features)
+    kept = [keep_columns] if isinstance(keep_columns, str) else list(keep_columns)
+    destination = corpus_destination(splits, repo_id, private, kept, token)
+    features = shared_features(splits, kept)
+    tables = pseudonymised(splits, features, kept)
     licences = sorted({licence for split in splits.values() for licence in licences_of(split)})
-    card = dataset_card({name: list(t.values()) for name, t in tables.items()}, features, licences)
+    rows = {name: list(table.values()) for name, table in tables.items()}
+    card = _merged_card(destination, dataset_card(rows, features, licences, kept))
+    # Not `DatasetDict.push_to_hub`, which deletes all of data/ and commits before our card could.
     with tempfile.TemporaryDirectory() as scratch:
         try:
             files = _write_shards(splits, tables, features, Path(scratch))
-            files[CARD] = Path(scratch, CARD)
-            files[CARD].write_text(card, encoding="utf-8")
+            Path(scratch, CARD).write_text(card, encoding="utf-8", newline="\n")
         except OSError as error:
             raise OSError(
                 f"Nothing was pushed, since the corpus could not be written to {scratch}: "
                 f"{error.strerror or error}. Free some space, or set TMPDIR to another folder."
             ) from error
-        old = [name for name in destination.files if name.startswith("data/") and name not in files]
+        old = [name for name in destination.files if SHARD.fullmatch(name) and name not in files]
         return destination.upload(Path(scratch), old)
+
+
+def corpus_destination(
+    splits: Mapping[str, Dataset],
+    repo_id: str,
+    private: bool = True,
+    keep_columns: Sequence[str] = (),
+    token: str | None = None,
+) -> Destination:
+    """The repo for a corpus. Whatever forbids the push is raised here, before any work."""
+    shared_features(splits, keep_columns)
+    corpora = {name for split in splits.values() for name in split["corpus"][:]}
+    for name in sorted(corpora & NOT_REDISTRIBUTABLE):
+        terms = f"The recordings of {name} may not be passed on ({CREDITS[name]['licence']})"
+        if private is False:
+            raise PermissionError(f"{terms}, so they cannot be pushed in public.")
+        logger.warning("%s. Let nobody into the repo whom its makers have not given access.", terms)
+    destination = Destination(repo_id, "dataset", private=private, token=token)
+    data = [name for name in destination.files if not REPO_PAPERS.fullmatch(name)]
+    if data and not (CARD in destination.files and CARD_MARK.encode() in destination.read(CARD)):
+        raise FileExistsError(
+            f"{destination.repo_id} holds {data[0]}, but not the card of a corpus that was pushed "
+            "from here, so nothing was pushed. Choose another name."
+        )
+    return destination
+
+
+def _merged_card(destination: Destination, card: str) -> str:
+    """An owner's text stays. The card must still list the splits, and pass the terms on."""
+    ours, owners = DatasetCard(destination.own_card(card)), destination.owners_card()
+    if owners is None:
+        return destination.own_card(card)
+    merged = DatasetCard(owners)
+    metadata = ours.data.to_dict() | merged.data.to_dict() | {"configs": ours.data["configs"]}
+    merged.data = DatasetCardData(**metadata)
+    merged.text += "" if CARD_MARK in owners else ours.text
+    return str(merged)
 
 
 def _checked_splits(corpus: Dataset | Mapping[str, Dataset]) -> dict[str, Dataset]:
     splits = {"real": corpus} if isinstance(corpus, Dataset) else corpus
-    splits = {str(name): split.with_format(None) for name, split in splits.items() if len(split)}
+    splits = {
+        str(name): checked_corpus(split.with_format(None))
+        for name, split in splits.items()
+        if len(split)
+    }
     if not splits:
         raise ValueError("The corpus has no recordings to push.")
-    for name, split in splits.items():
+    for name in splits:
         if not re.fullmatch(r"\w+", name, re.ASCII):
             raise ValueError(f"A split's name takes letters, digits and '_', so not {name!r}.")
-        for column in REQUIRED_COLUMNS:
-            if column not in split.features or (column != "audio" and None in split[column][:]):
-                raise ValueError(f"Some rows have no {column}: read the corpus with load_corpus.")
     if not isinstance(corpus, Dataset):
         return splits
     origins = splits["real"]["origin"][:]
@@ -72,7 +130,10 @@ def _checked_splits(corpus: Dataset | Mapping[str, Dataset]) -> dict[str, Datase
         name: [i for i, o in enumerate(origins) if o == name] for name in dict.fromkeys(origins)
     }
     return _checked_splits(
-        {name: corpus.select(indices, keep_in_memory=True) for name, indices in rows.items()}
+        {
+            name: splits["real"].select(indices, keep_in_memory=True)
+            for name, indices in rows.items()
+        }
     )
 
 

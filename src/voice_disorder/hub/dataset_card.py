@@ -7,13 +7,18 @@ from datasets import Features
 from huggingface_hub import DatasetCardData
 from markupsafe import Markup
 
+from voice_disorder.corpora import NOT_REDISTRIBUTABLE
 from voice_disorder.hub.markdown import fill_card
+from voice_disorder.hub.pseudonyms import MIN_GROUP
 from voice_disorder.hub.publishing import usage_line
 from voice_disorder.hub.terms import Terms
 
 
 def dataset_card(
-    splits: Mapping[str, Sequence[Mapping[str, Any]]], features: Features, licences: Sequence[str]
+    splits: Mapping[str, Sequence[Mapping[str, Any]]],
+    features: Features,
+    licences: Sequence[str],
+    kept: Sequence[str],
 ) -> str:
     """The text of README.md, from each split's rows. Its metadata tells `datasets` the splits."""
     corpora = sorted({row["corpus"] for rows in splits.values() for row in rows})
@@ -34,6 +39,9 @@ def dataset_card(
         columns=list(features),
         usage_line=Markup(usage_line("org/name")),
         terms=terms,
+        kept=kept,
+        min_group=MIN_GROUP,
+        private_only=sorted(NOT_REDISTRIBUTABLE.intersection(corpora)),
     )
 
 

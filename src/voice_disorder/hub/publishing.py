@@ -9,7 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelCard, get_token
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    ModelCard,
+    RepoUrl,
+    get_token,
+)
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
@@ -53,9 +60,16 @@ class Destination:
             raise PermissionError(f"Pushing to {self.repo_id} needs a Hugging Face token. {LOG_IN}")
         self.api, self.failure = HfApi(token=self.token), f"Could not push to {self.repo_id}"
         if "/" not in self.repo_id:
-            with hub_errors(self.failure):
-                self.repo_id = f"{self.api.whoami()['name']}/{self.repo_id}"
+            self.repo_id = self._create().repo_id  # the Hub says whose it is
         self._look()
+
+    def _create(self) -> RepoUrl:
+        options: dict[str, Any] = {
+            "repo_type": self.repo_type,
+            "private": self.private is not False,
+        }
+        with hub_errors(self.failure):
+            return self.api.create_repo(self.repo_id, exist_ok=True, **options)
 
     def _look(self) -> None:
         self.files: list[str] = []
@@ -85,24 +99,33 @@ class Destination:
             options: dict[str, Any] = {"repo_type": self.repo_type, "revision": self.commit}
             return Path(self.api.hf_hub_download(self.repo_id, name, **options)).read_bytes()
 
-    def has_own_card(self) -> bool:
-        """Whether the repo's card is one that a push wrote, and that nobody has edited since."""
-        card = self.read(CARD).decode(errors="replace") if CARD in self.files else ""
-        if seal := SEAL.search(card):
-            return card == _sealed(card[: seal.start()])
-        return CARD_MARK in card  # format 1 has no seal
+    def owners_card(self) -> str | None:
+        """The repo's card if its owner wrote or edited it. A push does not replace such a one."""
+        if CARD not in self.files:
+            return None
+        card = self.read(CARD).decode(errors="replace")
+        seal = SEAL.search(card)
+        # Format 1 has no seal.
+        if card == _sealed(card[: seal.start()]) if seal else CARD_MARK in card:
+            return None
+        logger.warning(
+            "The card of %s was written or edited on the Hub, so its text stays. Check that it "
+            "still holds.",
+            self.repo_id,
+        )
+        return card
+
+    def own_card(self, card: str) -> str:
+        """A card as it is pushed: its snippet names the repo, and it is sealed."""
+        return _sealed(SEAL.sub("", USAGE_LINE.sub(usage_line(self.repo_id), card)))
 
     def upload(self, folder: Path, outdated: Sequence[str], **commit_options: Any) -> str:
         """Commit all that is in `folder`, delete `outdated`, and return the repo's URL."""
         files = sorted(file for file in folder.rglob("*") if file.is_file())
-        if (card := folder / CARD) in files:
-            text = USAGE_LINE.sub(usage_line(self.repo_id), card.read_text(encoding="utf-8"))
-            card.write_text(_sealed(SEAL.sub("", text)), encoding="utf-8", newline="\n")
         operations: list[Any] = [CommitOperationDelete(name) for name in outdated]
         operations += [CommitOperationAdd(f.relative_to(folder).as_posix(), f) for f in files]
         repo: dict[str, Any] = {"repo_id": self.repo_id, "repo_type": self.repo_type}
-        with hub_errors(self.failure):
-            url = self.api.create_repo(**repo, private=self.private is not False, exist_ok=True)
+        url = self._create()
         self._look()  # someone may have made it public meanwhile
         with hub_errors(self.failure):
             if self.revision and not self.revision.startswith("refs/pr"):
@@ -145,15 +168,12 @@ def push_saved(
         names = [file.name for file in folder.iterdir() if file.name != CARD]
         others = [name for name in destination.files if name != CARD]
         outdated = outdated_files(destination.repo_id, others, names, destination.read)
-        if CARD in destination.files and not destination.has_own_card():
+        is_model = any(map(OWN_WEIGHTS.fullmatch, names))
+        if is_model and destination.owners_card() is None:
+            card = _model_card(folder, [tags] if isinstance(tags, str) else tags or [])
+            (folder / CARD).write_text(destination.own_card(card), encoding="utf-8", newline="\n")
+        else:
             (folder / CARD).unlink(missing_ok=True)
-            logger.warning(
-                "The card of %s was written or edited on the Hub, so it stays. Check that it "
-                "still holds, or delete it there and push again.",
-                destination.repo_id,
-            )
-        elif any(map(OWN_WEIGHTS.fullmatch, names)):
-            _complete_card(folder, [tags] if isinstance(tags, str) else tags or [])
         return destination.upload(
             folder,
             outdated,
@@ -163,16 +183,18 @@ def push_saved(
         )
 
 
-def _complete_card(folder: Path, tags: Sequence[str]) -> None:
-    if not (folder / CARD).exists():
-        from voice_disorder.hub.cards import model_card  # it imports this module
+def _model_card(folder: Path, tags: Sequence[str]) -> str:
+    from voice_disorder.hub.cards import model_card  # it imports this module
 
-        config = VoiceDisorderConfig.from_pretrained(folder)
-        (folder / CARD).write_text(model_card(config), encoding="utf-8")
-    if tags:
-        card = ModelCard.load(folder / CARD)
-        card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *tags]))
-        card.save(folder / CARD)
+    if (folder / CARD).exists():
+        text = (folder / CARD).read_text(encoding="utf-8")
+    else:
+        text = model_card(VoiceDisorderConfig.from_pretrained(folder))
+    if not tags:
+        return text
+    card = ModelCard(text)
+    card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *tags]))
+    return str(card)
 
 
 def _sealed(card: str) -> str:

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from voice_disorder import enrich
 from voice_disorder.corpora import TableOptions, load_corpus
-from voice_disorder.hub.corpus import push_corpus
-from voice_disorder.hub.pseudonyms import shared_features
-from voice_disorder.hub.publishing import Destination
+from voice_disorder.hub.corpus import corpus_destination, push_corpus
 from voice_disorder.model.saving import CONFIG, PARTIAL, WEIGHTS, WEIGHTS_INDEX, WHOLE, model_folder
 from voice_disorder.screening.loading import load_pipeline
 
@@ -33,23 +31,35 @@ def push(
     augment: bool = False,
     synthesize: bool = False,
 ) -> str:
-    """Publish a run's model, a model's folder, "default" or a corpus, and return the URL."""
+    """Publish a run's model, a model's folder, "default" or a corpus, and return the URL.
+
+    Args:
+        source: A model's or a run's folder, "default", or anything that `load_corpus` reads.
+        repo_id: `org/name`.
+        private: Only `False` makes a public repo, or pushes to one.
+        options: How a corpus's table is read.
+        keep_columns: A corpus's columns to send as they are.
+        augment: Whether to add a split of augmented copies.
+        synthesize: Whether to add a split of synthetic voices.
+
+    Example:
+        >>> push("runs/clinic", "org/clinic-model")
+        'https://huggingface.co/org/clinic-model'
+    """
     if _is_model(source):
         if keep_columns or augment or synthesize or options not in (None, TableOptions()):
             raise ValueError(
                 f"{source} is a model, and --keep-column, --augment, --synthesize and the table "
                 "options apply to a corpus."
             )
-        Destination(repo_id, "model", private=private)
         return load_pipeline(source, device="cpu").push_to_hub(repo_id, private=private)
 
     corpus = load_corpus(source, **vars(options or TableOptions()))
     if not (augment or synthesize):
         return push_corpus(corpus, repo_id, private=private, keep_columns=keep_columns)
     # Enriching takes minutes, so what would stop the push afterwards stops it now.
-    shared_features({"real": corpus}, keep_columns)
-    Destination(repo_id, "dataset", private=private)
     splits = {"real": corpus}
+    corpus_destination(splits, repo_id, private, keep_columns)
     if augment:
         splits["augmented"] = enrich.augment(corpus)
     if synthesize:

@@ -7,10 +7,23 @@ from transformers import PreTrainedConfig
 
 from .answer import SHARED_EXPERT, Rules
 from .gates import RatingScale
-from .saving import MODEL_TYPE, REMOTE_PIPELINES, RUN_KEY, PrivatePushMixin, model_folder
+from .saving import MODEL_TYPE, REMOTE_PIPELINES, RUN_KEY, TASK, PrivatePushMixin, model_folder
 from .task import STATUS, Detection, Task
 
 FORMAT_VERSION = 2
+
+
+class RemoteTasks(dict[str, Any]):
+    """`custom_pipelines` in remote code. It also answers to the task that the Hub files us under.
+
+    With that as a second key, `pipeline(model=...)` could not choose a task.
+    """
+
+    def __contains__(self, task: object) -> bool:
+        return task in (TASK, "audio-classification")
+
+    def __missing__(self, task: str) -> Any:
+        return self.get(TASK)
 
 
 class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
@@ -71,6 +84,8 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         order = kwargs.pop("rating_order", None)
         if hasattr(type(self), "custom_pipelines"):
             kwargs.pop("custom_pipelines", None)  # the installed package has its own
+        elif "custom_pipelines" in kwargs:
+            kwargs["custom_pipelines"] = RemoteTasks(kwargs["custom_pipelines"])
         if "num_labels" not in kwargs:
             is_number = bool(ratings) and target != STATUS
             kwargs.setdefault(
