@@ -97,13 +97,13 @@ def _coarsen(rows: Sequence[Row], keep_columns: Collection[str]) -> None:
         return repr([row[name] for name in shown])
 
     # The age goes first. Without it, a diagnosis may be common enough to stay.
-    for column, empty in {"age": None, "diagnosis": []}.items():
+    for column in ("age", "diagnosis"):
         members = defaultdict(set)
         for row in rows:
             members[group(row)].add(row["speaker"])
         for row in rows:
             if column in shown and len(members[group(row)]) < MIN_GROUP:
-                row[column] = empty
+                row[column] = [] if column == "diagnosis" else None
 
 
 def bare_audio(cell: Any) -> dict[str, Any]:

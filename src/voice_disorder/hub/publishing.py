@@ -193,7 +193,7 @@ def _model_card(folder: Path, tags: Sequence[str]) -> str:
     if not tags:
         return text
     card = ModelCard(text)
-    card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *tags]))
+    card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *tags]))
     return str(card)
 
 

@@ -20,6 +20,7 @@ from ..audio.clips import PreparedSession
 from ..audio.errors import RecordingError
 from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
 from .answer import Answer, Refusal, answers
+from .feature_extraction import VoiceDisorderFeatureExtractor
 from .saving import PrivatePushMixin, model_name
 
 GPU_BATCH_SESSIONS = 32
@@ -58,9 +59,11 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         'healthy'
     """
 
+    model: Any  # also one under peft
+    feature_extractor: VoiceDisorderFeatureExtractor
     # The model comes with the extractor that it was trained with.
-    _load_feature_extractor = _load_processor = _load_tokenizer = False
-    _load_image_processor = _load_video_processor = False
+    _load_feature_extractor = _load_processor = _load_tokenizer = False  # type: ignore[assignment]
+    _load_image_processor = _load_video_processor = False  # type: ignore[assignment]
 
     def __init__(self, model: Any, feature_extractor: Any = None, **kwargs: Any) -> None:
         if isinstance(feature_extractor, str):
@@ -81,8 +84,12 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         digest = hashlib.sha256(parts.encode()).hexdigest()[:16]
         return {"name": model_name(self.model.name_or_path), "digest": digest}
 
-    def __call__(self, inputs: Any, **options: Any) -> Any:
+    def __call__(self, inputs: Any, *args: Any, **options: Any) -> Any:
         """One answer for a session, a list for a list or dataset, an iterator for an iterator."""
+        if args:
+            raise TypeError(
+                'Give one session as {"sentence": ..., "vowel": ...}, or a list of them.'
+            )
         sessions = as_sessions(inputs)
         if sessions is None:
             return super().__call__(_as_item(inputs), **options)
@@ -159,7 +166,9 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
             _given(threshold=threshold, on_error=on_error, top_k=top_k, measures=measures),
         )
 
-    def preprocess(self, item: Any, measures: bool = False) -> PreparedSession | RefusedSession:
+    def preprocess(  # type: ignore[override]
+        self, item: Any, measures: bool = False
+    ) -> PreparedSession | RefusedSession:
         """Decode and check a session. The pipeline takes the result in the session's place."""
         session = _as_item(item)
         if not isinstance(session, Session):
@@ -172,7 +181,7 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         except RecordingError as error:
             return RefusedSession(session.name, error)
 
-    def _forward(self, prepared: Any, embeddings: bool = False) -> Options:
+    def _forward(self, prepared: Any, embeddings: bool = False) -> Options:  # type: ignore[override]
         batch = prepared if isinstance(prepared, list) else [prepared]
         scored = [session for session in batch if isinstance(session, PreparedSession)]
         if not scored:

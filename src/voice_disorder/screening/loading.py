@@ -62,7 +62,7 @@ def register() -> None:
         default={"model": (str(DEFAULT_MODEL), "main")},
         type="audio",
     )
-    VoiceDisorderConfig.custom_pipelines = InstalledTask({TASK: {}})
+    VoiceDisorderConfig.custom_pipelines = InstalledTask({TASK: {}})  # type: ignore[attr-defined]
     PIPELINE_REGISTRY.supported_tasks["audio-classification"]["impl"] = PipelineByModel
     # transformers warns that a default model is not pinned. Ours is, by the package's version.
     logging.getLogger("transformers.pipelines").addFilter(
