@@ -8,7 +8,7 @@ import pandas as pd
 from loopback_hub import running_hub
 from signals import MAKERS, write_voice
 
-from voice_disorder.cli.parser import main
+from voice_disorder.cli.main import main
 
 TUTORIAL = (Path(__file__).parents[1] / "docs" / "tutorial.md").read_text(encoding="utf-8")
 

@@ -1,3 +1,3 @@
-from voice_disorder.cli.parser import main
+from voice_disorder.cli.main import main
 
 raise SystemExit(main())

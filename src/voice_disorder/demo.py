@@ -6,7 +6,7 @@ from pathlib import Path
 import soundfile
 
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
-from voice_disorder.cli.predict import predict_session
+from voice_disorder.cli.main import main as command
 
 HOARSENESS = {"clear": 0.0, "hoarse": 0.8}
 
@@ -23,7 +23,7 @@ def main(folder: Path) -> int:
         for file, make in zip(files, (synthetic_sentence, synthetic_vowel), strict=True):
             soundfile.write(file, make(hoarseness=hoarseness), SAMPLING_RATE)
         print(f"\n$ voice-disorder predict --sentence {files[0]} --vowel {files[1]}", flush=True)
-        status |= predict_session(files[:1], files[1:], [])
+        status |= command(["predict", "--sentence", files[0], "--vowel", files[1]])
     return status
 
 

@@ -55,6 +55,14 @@ def test_every_refused_recording_is_named_at_once(screening):
     assert answer["refusals"]["vowel"].startswith("a.wav: it is not audio")
 
 
+def test_the_users_own_stretch_and_pitch_range_are_followed(screening):
+    chosen = upload(encoded()) | {"stretches": {"vowel": [0.1, None]}}
+    assert "a.wav (0.1–0.8 s)" in screening.answer({"vowel": chosen})["result"]
+    chosen["stretches"] = {"vowel": [5, 7]}
+    assert "within the file's 0.8 s" in screening.answer({"vowel": chosen})["refusals"]["vowel"]
+    assert "pitch range" in screening.answer({"vowel": upload(encoded())}, (300, 100))["failure"]
+
+
 def test_the_server_too_refuses_a_file_over_the_limit(screening, monkeypatch):
     monkeypatch.setattr(screening_module, "MAX_UPLOAD_MB", 0.01)
     assert "is larger than" in screening.answer({"vowel": upload(encoded())})["refusals"]["vowel"]

@@ -1,10 +1,12 @@
 """The page in headless Chromium."""
 
 import http.client
+import os
 import re
 import shutil
 import socket
 import tempfile
+from unittest import mock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -37,9 +39,15 @@ def scratch(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(tiny_model, scratch):
+    """It starts as in a hospital: behind a proxy, which here takes no connection."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    running = server.start(tiny_model, "127.0.0.1", port)
+    with socket.socket() as proxy, mock.patch.dict(os.environ):
+        proxy.bind(("127.0.0.1", 0))
+        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+            del os.environ[name]
+        os.environ["HTTP_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        running = server.start(tiny_model, "127.0.0.1", port)
     yield running
     running.close()
 
@@ -90,7 +98,7 @@ def page(tab, app, scratch):
 
 
 def choose(page, kind, file):
-    page.set_input_files(f"[data-kind={kind}] input", file)
+    page.set_input_files(f"[data-kind={kind}] input[type=file]", file)
 
 
 def analyse(page):
@@ -109,15 +117,14 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
     for kind, file in voices.items():
         choose(page, kind, file)
     analyse(page)
-    answer = load_pipeline(tiny_model)(voices)
+    answer = load_pipeline(tiny_model)(voices, measures=True)
     assert page.inner_text(".score strong") == format_score(answer["scores"]["pathological"])
     assert page.locator(".experts .value").all_inner_texts() == [
         format_score(scores["pathological"]) for scores in answer["experts"].values()
     ]
     assert page.inner_text(".caveat") == CAVEAT
-    assert page.locator(".measures tbody th").all_inner_texts() == [
-        *("F0", "CPPS", "Jitter", "Shimmer", "HNR")
-    ]
+    avqi = page.inner_text("[data-measure=avqi] td")
+    assert avqi == f"{answer['measures']['avqi']:.2f}*"
     assert page.locator("path.pitch").count() == page.locator("rect.judged").count() == 2
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -127,7 +134,7 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
     printed, requests = page.context.browser.new_page(), []
     printed.on("request", lambda request: requests.append(request.url))
     printed.set_content(download.value.path().read_text(encoding="utf-8"))
-    assert printed.inner_text(".result").split() == page.inner_text(".result").split()
+    assert printed.text_content(".result").split() == page.text_content(".result").split()
     assert printed.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 2
     assert [url for url in requests if not url.startswith("data:")] == []
     assert len(re.findall(rb"/Type /Page\b", printed.pdf(format="A4"))) == 1
@@ -163,22 +170,55 @@ def test_file_names_stay_text(page, voices):
         assert page.locator(".screening u").count() == 0
 
 
-def test_a_file_over_the_limit_is_refused_before_it_is_sent(page, tmp_path):
+def test_a_file_over_the_limit_is_refused_and_the_good_one_stays(page, voices, tmp_path):
+    choose(page, "vowel", voices["vowel"])
     with (tmp_path / "large.wav").open("wb") as file:
         file.truncate(MAX_UPLOAD_MB * 10**6 + 1)
     choose(page, "vowel", tmp_path / "large.wav")
     assert f"larger than {MAX_UPLOAD_MB} MB" in page.get_by_role("alert").inner_text()
+    page.get_by_role("button", name="Dismiss").click()
+    assert page.get_by_role("alert").count() == 0
+    assert page.inner_text("[data-kind=vowel] .status") == "vowel.wav"
+    assert page.get_by_role("button", name="Remove").bounding_box()["height"] >= 44
+
+
+def test_a_finished_results_take_is_not_scored_with_a_new_one_unasked(page, voices):
+    for kind, file in voices.items():
+        choose(page, kind, file)
+    analyse(page)
+    assert page.inner_text("button.primary") == "Next patient"
+    choose(page, "sentence", voices["sentence"])
     assert page.is_disabled(".analyse")
+    assert "belongs to the last result" in page.inner_text("[data-kind=vowel] .earlier")
+    page.get_by_role("button", name="Same patient").click()
+    assert page.is_enabled(".analyse")
+
+
+def test_a_hung_server_neither_locks_the_page_nor_costs_a_take(page, voices):
+    choose(page, "vowel", voices["vowel"])
+    page.route("**/component_server*/**", lambda route: None)
+    page.route("**/component_server", lambda route: None)
+    page.get_by_role("button", name="Analyse").click()
+    page.get_by_text(re.compile(r"Analysing… \d+ s")).wait_for()
+    page.get_by_role("button", name="Cancel").click()
+    assert page.is_enabled(".analyse") and page.inner_text(".outcome") == ""
+    page.unroute_all(behavior="ignoreErrors")
+    leaving = "!dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert page.evaluate(leaving)
+    page.get_by_role("button", name="Remove").click()
+    assert not page.evaluate(leaving)
 
 
 def test_the_microphone_records_the_voice_at_its_true_pitch(page):
     step = page.locator("[data-kind=vowel]")
-    step.get_by_role("button", name="Record").click()
+    step.get_by_role("button", name="Record").press("Enter")
     step.get_by_text(re.compile(r"Recording: ([2-9]|\d\d) s")).wait_for()
-    step.get_by_role("button", name="Stop").click()
+    assert page.evaluate("document.activeElement.textContent") == "Stop"
+    step.get_by_role("button", name="Stop").dblclick()
+    assert step.locator(".status").inner_text() == "recorded-vowel.wav"
     analyse(page)
     assert page.get_by_role("alert").all_inner_texts() == []
-    pitch = page.locator(".measures td.value").first.inner_text()
+    pitch = page.inner_text("[data-measure=vowel_f0_hz] td")
     assert float(pitch.removesuffix(" Hz")) == pytest.approx(MICROPHONE_HZ, abs=2)
 
 

@@ -1,11 +1,15 @@
-import json
+import io
+import re
 import subprocess
 import sys
+from pathlib import Path
 
-import pandas as pd
 import pytest
 
-from voice_disorder.cli.parser import main, parse
+import voice_disorder
+from voice_disorder.cli import cache
+from voice_disorder.cli.main import main, parse
+from voice_disorder.storage import cache_folder
 
 
 def test_help_loads_no_heavy_library():
@@ -39,16 +43,32 @@ def test_an_unknown_key_is_refused_before_the_corpus_is_read(tmp_path, capsys):
     assert not (tmp_path / "run").exists()
 
 
-def test_predict_takes_a_session_or_a_folder(clinic, tiny_model, tmp_path, capsys):
-    files = [str(clinic / f"s000-{kind}.wav") for kind in ("sentence", "vowel")]
-    predict = ["predict", "--model", str(tiny_model)]
-    assert main([*predict, "--sentence", files[0], "--vowel", files[1], "--json"]) == 0
-    answer = json.loads(capsys.readouterr().out)
-    assert main([*predict, *files, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out) == answer
-    assert main([*predict, str(clinic), "--output", str(tmp_path / "scores.csv")]) == 0
-    first = pd.read_csv(tmp_path / "scores.csv").iloc[0]
-    assert first["score_healthy"] == pytest.approx(answer["scores"]["healthy"], abs=1e-4)
+def test_piped_output_is_utf_8_whatever_the_code_page(tiny_model, monkeypatch):
+    piped = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stderr", piped)
+    assert main(["predict", "Wałęsa.wav", "--model", str(tiny_model)]) == 1
+    assert "Wałęsa.wav" in piped.buffer.getvalue().decode("utf-8")
+
+
+def test_the_cache_is_shown_and_cleared_and_nothing_beside_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("VOICE_DISORDER_CACHE", str(tmp_path))
+    copy, features = cache_folder("enrichment") / "a.flac", cache_folder("features") / "b" / "c"
+    other = tmp_path / "thesis" / "draft.txt"
+    for file in (copy, features, other):
+        file.parent.mkdir(exist_ok=True)
+        file.write_bytes(bytes(200_000))
+    assert main(["cache"]) == 0
+    assert re.search(r"enrichment +1 files +0.2 MB", capsys.readouterr().out)
+    assert main(["cache", "--clear", "enrichment"]) == 0
+    assert (copy.exists(), features.exists()) == (False, True)
+    assert main(["cache", "--clear"]) == 0
+    assert (features.exists(), other.exists()) == (False, True)
+
+
+def test_the_cache_command_knows_every_folder_that_is_written():
+    code = "".join(file.read_text() for file in Path(voice_disorder.__file__).parent.rglob("*.py"))
+    written = set(re.findall(r'cache_folder\("(\w+)"\)', code))
+    assert written and written <= set(cache.CONTENTS)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +77,8 @@ def test_predict_takes_a_session_or_a_folder(clinic, tiny_model, tmp_path, capsy
         "predict",
         "predict missing.wav --model {model}",
         "predict a.wav --model ./nowhere",
+        "predict a.wav --measures --pitch-range 300 100",
+        "compare --data a --output o",
         "predict a.wav --model {model} --device gpu",
     ],
 )

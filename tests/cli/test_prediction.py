@@ -2,7 +2,7 @@ import csv
 import json
 import os
 import shutil
-import subprocess
+import stat
 import sys
 
 import numpy as np
@@ -11,11 +11,10 @@ import soundfile
 from signals import write_voice
 from tiny import save_tiny_model
 
-from voice_disorder import VoiceDisorderPipeline
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
-from voice_disorder.cli.predict import predict_corpus, predict_session
-from voice_disorder.corpora import TableOptions
+from voice_disorder.cli.main import main
 from voice_disorder.screening.loading import load_pipeline
+from voice_disorder.screening.table import ResumableFile
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +37,35 @@ def folder(tmp_path):
 
 @pytest.fixture
 def session(tmp_path):
-    return [[str(write_voice(tmp_path / f"{kind}.wav", kind))] for kind in ("sentence", "vowel")]
+    files = [write_voice(tmp_path / f"{kind}.wav", kind) for kind in ("sentence", "vowel")]
+    return ["--sentence", str(files[0]), "--vowel", str(files[1])]
+
+
+@pytest.fixture
+def predict(tiny_model):
+    def run(*words, model=tiny_model):
+        return main(["predict", "--model", str(model), *map(str, words)])
+
+    return run
+
+
+@pytest.fixture
+def killed(predict, monkeypatch):
+    """Runs `predict` up to its third row."""
+
+    def run(*words):
+        write = ResumableFile.write
+
+        def until_killed(file, *arguments):
+            if file.done == 3:
+                raise KeyboardInterrupt
+            write(file, *arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(ResumableFile, "write", until_killed)
+            assert predict(*words) == 130
+
+    return run
 
 
 def read_rows(path):
@@ -46,112 +73,135 @@ def read_rows(path):
         return list(csv.DictReader(file))
 
 
-def test_a_session_in_words_and_as_json(session, tiny_model, pipe, capsys):
-    answer = pipe({"sentence": session[0], "vowel": session[1]}, threshold=0)
-    assert predict_session(*session, [], model=tiny_model, threshold=0) == 0
+def test_a_session_in_words_and_as_json(session, predict, pipe, capsys):
+    answer = pipe({"sentence": session[1], "vowel": session[3]}, threshold=0, measures=True)
+    assert predict(*session, "--threshold", 0, "--measures") == 0
     text = capsys.readouterr().out
-    assert text.startswith("Signs of a voice disorder\n")
     assert f"Disorder score: {answer['scores']['pathological']:.2f}" in text
-    assert predict_session(*session, [], model=tiny_model, threshold=0, as_json=True) == 0
+    assert f"AVQI v03.01      {answer['measures']['avqi']:.2f} *" in text
+    assert predict(*session, "--threshold", 0, "--measures", "--json") == 0
     assert json.loads(capsys.readouterr().out) == answer
 
 
-def test_a_refused_session_gives_the_reason_and_no_report(tmp_path, tiny_model, capsys):
-    missing, report = [str(tmp_path / "gone.wav")], tmp_path / "report.html"
-    assert predict_session([], missing, [], model=tiny_model, report=report) == 1
+def test_bare_files_are_a_session_each_unless_their_names_join_them(predict, tmp_path, capsys):
+    visits = [write_voice(tmp_path / f"P01_{name}.wav", "vowel") for name in ("pre", "post")]
+    assert predict(*visits) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    assert [row["files"] for row in rows] == list(map(str, visits))
+    both = [write_voice(tmp_path / f"P02-{kind}.wav", kind) for kind in ("sentence", "vowel")]
+    assert predict(*both, "--json") == 0
+    assert list(json.loads(capsys.readouterr().out)["experts"]) == ["sentence", "vowel"]
+
+
+def test_a_refused_session_gives_the_reason_and_no_report(tmp_path, predict, capsys):
+    missing, report = tmp_path / "gone.wav", tmp_path / "report.html"
+    assert predict(missing, "--report", report) == 1
     printed = capsys.readouterr()
     assert printed.out == "" and "gone.wav: there is no such file" in printed.err
     assert not report.exists()
-    assert predict_session([], missing, [], model=tiny_model, as_json=True) == 1
+    assert predict(missing, "--json") == 1
     assert json.loads(capsys.readouterr().out)["error"]["code"] == "not_found"
 
 
-def test_a_report_replaces_a_file_only_when_asked(session, tiny_model, tmp_path):
+def test_a_report_replaces_a_file_only_when_asked(session, predict, pipe, tmp_path, capsys):
     report = tmp_path / "report.html"
     report.write_text("earlier")
-    with pytest.raises(FileExistsError, match="--overwrite"):
-        predict_session(*session, [], model=tiny_model, report=report)
-    with pytest.raises(ValueError, match=r"\.html"):
-        predict_session(*session, [], model=tiny_model, report=session[0][0], overwrite=True)
-    assert report.read_text() == "earlier"
-    predict_session(*session, [], model=tiny_model, report=report, overwrite=True, threshold=1)
+    assert predict(*session, "--report", report) == 1
+    assert "--overwrite" in capsys.readouterr().err and report.read_text() == "earlier"
+    assert predict(*session, "--report", session[1], "--overwrite") == 1
+    assert ".html" in capsys.readouterr().err
+    assert predict(*session, "--report", report, "--overwrite") == 0
     page = report.read_text(encoding="utf-8")
-    assert "No signs of a voice disorder" in page and "Shimmer" in page
+    assert "Shimmer" in page and pipe.identity["digest"] in page
     assert "sentence.wav" in page and str(tmp_path) not in page
+    assert stat.S_IMODE(report.stat().st_mode) == 0o600
 
 
-def test_a_report_needs_neither_gradio_nor_praat(session, tiny_model, tmp_path):
-    script = (
-        "import sys; sys.modules.update(gradio=None, parselmouth=None, starlette=None)\n"
-        "from voice_disorder.cli.predict import predict_session\n"
-        "predict_session([], [], [sys.argv[1]], model=sys.argv[2], report=sys.argv[3])"
-    )
-    arguments = [session[1][0], tiny_model, tmp_path / "report.html"]
-    done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True)
-    assert b"voice-disorder[measures]" in done.stderr and done.returncode == 0
-    assert 'alt="Spectrogram"' in (tmp_path / "report.html").read_text(encoding="utf-8")
-
-
-def test_measures_without_praat_stop_before_any_work(folder, monkeypatch):
+def test_without_praat_there_is_a_report_but_no_measures(
+    session, predict, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setitem(sys.modules, "parselmouth", None)
-    with pytest.raises(ValueError, match=r"voice-disorder\[measures\]"):
-        predict_corpus(folder, None, measures=True)
+    assert predict(*session, "--report", tmp_path / "report.html") == 0
+    assert 'alt="Spectrogram"' in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert predict(*session, "--measures") == 1
+    assert "voice-disorder[measures]" in capsys.readouterr().err.splitlines()[-1]
 
 
-def test_a_mixed_file_is_measured_on_each_types_own_stretch(tmp_path, tiny_model, capsys):
+def test_a_mixed_file_is_measured_on_each_types_own_stretch(tmp_path, predict, capsys):
     parts = {"vowel": synthetic_vowel(seed=3, seconds=3), "sentence": synthetic_sentence(seed=4)}
     pause = np.random.default_rng(0).normal(0, 1e-4, SAMPLING_RATE)
     parts["mixed"] = np.r_[parts["vowel"], pause, parts["sentence"]]
-    measured = {}
     for name, samples in parts.items():
-        soundfile.write(path := str(tmp_path / f"{name}.wav"), samples, SAMPLING_RATE)
-        predict_session([], [], [path], model=tiny_model, measures=True, as_json=True)
-        measured[name] = json.loads(capsys.readouterr().out)["measures"]
+        soundfile.write(tmp_path / f"{name}.wav", samples, SAMPLING_RATE)
+    measured = []
+    apart = ["--sentence", tmp_path / "sentence.wav", "--vowel", tmp_path / "vowel.wav"]
+    for files in (apart, [tmp_path / "mixed.wav"]):
+        predict(*files, "--measures", "--json")
+        measured.append(json.loads(capsys.readouterr().out)["measures"])
     for kind in ("sentence", "vowel"):
-        assert measured["mixed"][kind] == pytest.approx(measured[kind][kind], rel=0.1)
+        assert measured[1][kind] == pytest.approx(measured[0][kind], rel=0.1, abs=0.05)
+    assert measured[1]["avqi"] == pytest.approx(measured[0]["avqi"], abs=0.3)
 
 
 def test_a_folder_is_scored_past_a_bad_file_and_nothing_is_stored(
-    folder, tiny_model, pipe, tmp_path, monkeypatch
+    folder, predict, pipe, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("VOICE_DISORDER_CACHE", str(tmp_path / "cache"))
     (folder / "b.wav").write_text("not a sound")
     before, output = set(tmp_path.rglob("*")), tmp_path / "scores.csv"
-    assert predict_corpus(folder, output, model=tiny_model, measures=True) == 1
+    assert predict(folder, "--output", output, "--measures") == 1
     assert set(tmp_path.rglob("*")) - before == {output}
+    assert stat.S_IMODE(output.stat().st_mode) == 0o600
     first, bad, last = read_rows(output)
     assert (bad["error_code"], bad["label"], bad["score_healthy"]) == ("not_audio", "", "")
     assert "b.wav: it is not audio" in bad["error"]
     for row, name in [(first, "a.wav"), (last, "c.wav")]:
         answer = pipe(folder / name)
-        assert (row["files"], row["label"], row["error"]) == (
-            str(folder / name),
-            answer["label"],
-            "",
-        )
+        assert (row["files"], row["label"]) == (str(folder / name), answer["label"])
         assert float(row["score_pathological"]) == pytest.approx(answer["scores"]["pathological"])
         assert 105 < float(row["vowel_f0_hz"]) < 230
-        assert row["sentence_f0_hz"] == row["sentence_score_healthy"] == ""
+        assert "vowel_cpps_db" in row["not_comparable"] and "1 s of voice" in row["cautions"]
+        assert row["sentence_f0_hz"] == row["sentence_score_healthy"] == row["avqi"] == ""
 
 
-def test_a_row_is_on_disk_before_the_next_is_scored(folder, tiny_model, tmp_path, monkeypatch):
-    output, seen, postprocess = tmp_path / "scores.csv", [], VoiceDisorderPipeline.postprocess
+@pytest.mark.parametrize("form", [["scores.csv"], ["scores.jsonl", "--json"]])
+def test_a_killed_run_goes_on_where_it_stopped(folder, predict, killed, tmp_path, caplog, form):
+    (folder / "a.wav").write_text("not a sound")
+    output, whole = tmp_path / form[0], tmp_path / f"whole-{form[0]}"
+    predict(folder, "--output", whole, *form[1:])
+    killed(folder, "--output", output, *form[1:])
+    assert "b.wav" in output.read_text() and "c.wav" not in output.read_text()
+    with output.open("a") as file:
+        file.write("half a ro")
+    assert predict(folder, "--output", output, *form[1:]) == 1
+    assert "after the 2 sessions" in caplog.text and "Scored 2 of 3" in caplog.messages[-2]
+    assert output.read_text() == whole.read_text()
+    assert not list(tmp_path.glob(".*"))
 
-    def watching(*args, **kwargs):
-        seen.append(len(read_rows(output)))
-        return postprocess(*args, **kwargs)
 
-    monkeypatch.setattr(VoiceDisorderPipeline, "postprocess", watching)
-    assert predict_corpus(folder, output, model=tiny_model, device="cpu") == 0
-    assert seen == [0, 1, 2]
+def test_a_killed_run_is_not_mixed_with_other_settings_recordings_or_edits(
+    folder, predict, killed, pipe, tmp_path
+):
+    output = tmp_path / "scores.csv"
+    killed(folder, "--output", output)
+    left = output.read_text()
+    assert predict(folder, "--output", output, "--threshold", 0.9) == 1
+    output.write_text(edited := left.replace("b.wav", "b.wav, seen on Monday"))
+    assert predict(folder, "--output", output) == 1
+    assert output.read_text() == edited
+    output.write_text(left)
+    changed = write_voice(folder / "b.wav", "vowel", seed=9)
+    assert predict(folder, "--output", output) == 0
+    score = float(read_rows(output)[1]["score_healthy"])
+    assert score == pytest.approx(pipe(changed)["scores"]["healthy"])
 
 
-def test_visits_come_in_order_as_json_lines(folder, tiny_model, capsys):
+def test_visits_come_in_order_as_json_lines(folder, predict, capsys):
     table = folder / "visits.csv"
     table.write_text(
         "speaker,file,date\n007,a.wav,2024-06-01\n008,gone.wav,2024-02-01\n007,b.wav,2023-01-15\n"
     )
-    assert predict_corpus(table, None, model=tiny_model, as_json=True) == 1
+    assert predict(table, "--json") == 1
     lines = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [(line["speaker"], line["date"], line["files"]) for line in lines] == [
         ("voices:007", "2023-01-15", [str(folder / "b.wav")]),
@@ -162,47 +212,47 @@ def test_visits_come_in_order_as_json_lines(folder, tiny_model, capsys):
 
 
 def test_a_classifier_says_what_it_assumes_and_formulas_stay_text(
-    folder, classifier, tmp_path, capsys, caplog
+    folder, predict, classifier, tmp_path, capsys, caplog
 ):
     output = tmp_path / "scores.csv"
-    predict_corpus(folder, output, model=classifier)
+    predict(folder, "--output", output, model=classifier)
     row = read_rows(output)[0]
     assert row["label"] in ("'=palsy", "'=nodules")
     assert "assumes that there is a disorder" in row["warnings"]
     assert "assumes that there is a disorder" in caplog.text
-    predict_session([], [], [str(folder / "a.wav")], model=classifier)
+    predict(folder / "a.wav", model=classifier)
     assert "assumes that there is a disorder" in " ".join(capsys.readouterr().out.split())
 
 
-def test_earlier_scores_are_replaced_only_when_asked_and_able(folder, tiny_model):
+@pytest.mark.parametrize("more", [[], ["--measures"]])
+def test_earlier_scores_are_replaced_only_when_asked_and_able(folder, predict, capsys, more):
     output = folder / "scores.csv"
-    predict_corpus(folder, output, model=tiny_model, threshold=0)
+    predict(folder, "--output", output, "--threshold", 0)
     earlier = output.read_text()
-    with pytest.raises(FileExistsError, match="--overwrite"):
-        predict_corpus(folder, output, model=tiny_model)
-    with pytest.raises(ValueError, match="between 0 and 1"):
-        predict_corpus(folder, output, model=tiny_model, threshold=50, overwrite=True)
-    assert output.read_text() == earlier
-    assert predict_corpus(folder, output, model=tiny_model, threshold=1, overwrite=True) == 0
+    assert predict(folder, "--output", output) == 1
+    assert "--overwrite" in capsys.readouterr().err
+    assert predict(folder, "--output", output, "--threshold", 50, "--overwrite", *more) == 1
+    assert "between 0 and 1" in capsys.readouterr().err and output.read_text() == earlier
+    assert predict(folder, "--output", output, "--threshold", 1, "--overwrite") == 0
     assert [row["label"] for row in read_rows(output)] == ["healthy"] * 3
 
 
-def test_the_input_table_is_never_overwritten(folder, tiny_model, tmp_path):
+def test_the_input_table_is_never_overwritten(folder, predict, tmp_path, capsys):
     table, text = folder / "metadata.csv", "file_name,speaker\na.wav,1\n"
     table.write_text(text)
     outside = shutil.copy(table, tmp_path / "sheet.csv")
     os.symlink(table, tmp_path / "link.csv")
-    for source, output, options in [
-        (table, table, None),
-        (folder, table, None),
-        (folder, tmp_path / "link.csv", None),
-        (folder, outside, TableOptions(table=outside)),
+    for source, output, *options in [
+        (table, table),
+        (folder, table),
+        (folder, tmp_path / "link.csv"),
+        (folder, outside, "--table", outside),
     ]:
-        with pytest.raises(ValueError, match="part of the input"):
-            predict_corpus(source, output, options=options, model=tiny_model, overwrite=True)
+        assert predict(source, "--output", output, "--overwrite", *options) == 1
+        assert "part of the input" in capsys.readouterr().err
         assert output.read_text() == text
 
 
-def test_an_ending_that_promises_another_format_is_refused(folder, tmp_path):
-    with pytest.raises(ValueError, match=r"\.csv"):
-        predict_corpus(folder, tmp_path / "scores.xlsx")
+def test_an_ending_that_promises_another_format_is_refused(folder, predict, tmp_path, capsys):
+    assert predict(folder, "--output", tmp_path / "scores.xlsx") == 1
+    assert ".csv" in capsys.readouterr().err

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from signals import write_clinic
 
-from voice_disorder.cli.parser import main
+from voice_disorder.cli.main import main
 from voice_disorder.corpora import TableOptions
 from voice_disorder.enrich import usable_rows
 from voice_disorder.hub.corpus import load_pushed_corpus

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
+from voice_disorder.audio.clips import Clip, PreparedRecording
 from voice_disorder.audio.loading import Waveform
-from voice_disorder.measures.examination import ExaminedRecording, JudgedClip
-from voice_disorder.measures.voice import Stretch
+from voice_disorder.measures.praat import Stretch
 from voice_disorder.screening.drawing import draw
 
 
@@ -17,8 +17,9 @@ def test_sound_pitch_and_span_are_drawn_where_the_axes_say(rate, top_khz):
     tone = np.sin(2 * np.pi * 1000 * np.arange(rate) / rate)
     samples = np.r_[np.zeros(rate), tone].astype(np.float32)
     track = Stretch(1, np.array([1, 1.2, 1.4, 1.6]), np.array([150, 150, np.nan, 75]), {})
-    clip = JudgedClip("vowel", [(1.0, 2.0)], [track])
-    drawing = draw(ExaminedRecording(Waveform(samples, rate, "a.wav"), [clip]))
+    clip = Clip("vowel", samples, [(1.0, 2.0)])
+    original = Waveform(samples, rate, "a.wav")
+    drawing = draw(PreparedRecording("a.wav", [clip], [], 2, -3, -90, original=original), [track])
 
     assert drawing.judged == [(50, 50, "vowel")]
     assert drawing.time_ticks[-1] == (100, "2")

@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from voice_disorder.screening.table import csv_line, line_writer, score_row
+from voice_disorder.screening.table import ResumableFile, csv_line, score_row
 
 
 def test_text_stays_text_and_numbers_stay_numbers():
@@ -14,19 +14,23 @@ def test_text_stays_text_and_numbers_stay_numbers():
 
 
 def test_an_undefined_measure_is_named_so():
-    record = {"files": [], "warnings": [], "scores": {}, "experts": {}}
-    row = score_row(record | {"measures": {"vowel": {"f0_hz": None, "hnr_db": -1.23456}}})
+    record = {"label": None, "uncertain": False, "scores": {}, "experts": {}}
+    measures = {"avqi": None, "avqi_parts": {}, "cautions": [], "held_vowels": []}
+    measures["vowel"] = {"f0_hz": None, "hnr_db": -1.23456}
+    row = score_row(record | {"files": [], "warnings": [], "measures": measures}, "status")
     assert (row["vowel_f0_hz"], row["vowel_hnr_db"]) == ("undefined", -1.235)
 
 
 def test_a_full_disk_keeps_the_finished_rows_and_no_part_of_another(tmp_path):
     resource = pytest.importorskip("resource")
     limits, path = resource.getrlimit(resource.RLIMIT_FSIZE), tmp_path / "scores.csv"
-    with pytest.raises(OSError, match="rows so far are kept"), line_writer(path) as write:
-        write("first,row\n")
+    file = ResumableFile(path, ["a", "b"])
+    with pytest.raises(OSError, match=r"scores\.csv.*rows so far are kept"), file.writing():
+        file.write("first,row\n")
         resource.setrlimit(resource.RLIMIT_FSIZE, (15, limits[1]))
         try:
-            write("second,row\n")
+            file.write("second,row\n")
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert path.read_text() == "first,row\n"
+    assert ResumableFile(path, ["a", "b"]).done == 1

@@ -1,53 +1,79 @@
+import numpy as np
 import pytest
-import torch
 
-from voice_disorder import VoiceDisorderConfig
-from voice_disorder.measures.voice import MEASURES
-from voice_disorder.model.gates import decide
+from voice_disorder.measures.catalogue import AVQI
+from voice_disorder.model.answer import Rules, answers
+from voice_disorder.model.task import Task
 from voice_disorder.screening import wording
+from voice_disorder.screening.report import result_html
+from voice_disorder.screening.session import Result
+from voice_disorder.screening.table import score_columns, score_row
+
+DETECTION = Rules(Task.of("status"), min_confidence=0.7)
 
 
-def detection(score, label, uncertain=False):
-    def scores(value):
-        return {"healthy": 1 - value, "pathological": value}
+def scale(column, top, half_width):
+    half_widths = {"sentence+vowel": [half_width, 0]}
+    return {"column": column, "minimum": 0, "maximum": top, "half_width": half_widths}
 
-    experts = {"sentence": scores(0.8), "vowel": scores(0.4)}
-    answer = {"label": label, "scores": scores(score), "uncertain": uncertain, "warnings": []}
-    return answer | {"expert": "sentence", "experts": experts}
+
+def result(rules=DETECTION, scores=(0.9, 0.4), ratings=(), warnings=(), training=None):
+    logits = np.log([[[1 - score, score][: len(rules.task.labels)] for score in scores]])
+    [answer] = answers(rules, logits, np.array([[ratings] * 2]), [warnings])
+    return Result(answer, rules, training or {}, [], [])
+
+
+def as_text(result):
+    return " ".join(wording.as_text(result).split())
+
+
+def as_row(result):
+    row = score_row({**result.answer, "files": []}, result.rules.task.target)
+    return {name: row.get(name) for name in score_columns(result.rules, ["vowel"], [], False)}
 
 
 @pytest.mark.parametrize(
-    ("answer", "headline"),
-    [
-        (detection(0.1, "healthy"), "No signs of a voice disorder"),
-        (detection(0.9, "pathological"), "Signs of a voice disorder"),
-        (detection(0.6, "pathological", uncertain=True), "Uncertain"),
-    ],
+    ("score", "headline"),
+    [(0.1, "No signs of a voice disorder"), (0.9, "Signs of a voice disorder"), (0.6, "Uncertain")],
 )
-def test_each_outcome_has_its_headline_the_disorder_score_and_the_caveat(answer, headline):
-    text = wording.as_text(answer, VoiceDisorderConfig())
-    assert text.splitlines()[0] == headline
-    assert f"Disorder score: {answer['scores']['pathological']:.2f}" in text
-    assert "Sentence expert: 0.80, leans to a disorder (weighed most)\n" in text
-    assert "Vowel expert: 0.40, leans to healthy\n" in text
-    assert wording.CAVEAT in " ".join(text.split())
+def test_each_outcome_has_its_headline_the_disorder_score_and_the_caveat(score, headline):
+    text = as_text(result(scores=(score, 0.45)))
+    assert text.startswith(headline) and f"Disorder score: {score:.2f}" in text
+    assert "(weighed most) Vowel expert: 0.45, leans to healthy Scores" in text
+    assert wording.CAVEAT in text
 
 
-def test_only_a_calibrated_model_is_called_calibrated():
-    answer = detection(0.9, "pathological")
-    assert "calibrated" not in wording.verdict_of(answer, VoiceDisorderConfig()).score_meaning
-    trained = VoiceDisorderConfig(training={"prevalence": 0.2})
-    assert "where 20% have one" in wording.verdict_of(answer, trained).score_meaning
+def test_an_uncertain_answer_gives_its_true_cause():
+    noisy = {"code": "noisy", "recording": "a.wav", "message": "a.wav: it is noisy."}
+    text = as_text(result(warnings=[noisy]))
+    assert text.startswith("Uncertain") and "too near" not in text and "it is noisy" in text
+    assert "too near the threshold" in as_text(result(scores=(0.6, 0.5)))
 
 
-@pytest.mark.parametrize("threshold", [0.5, 0.2])
-def test_the_drawn_band_ends_where_the_pipeline_becomes_sure(threshold):
-    edges = torch.tensor(wording.uncertain_band(threshold, 0.75))
-    labels, confidence = decide(torch.stack([1 - edges, edges], dim=1).log().numpy(), threshold)
-    assert labels.tolist() == [0, 1]
-    assert confidence.tolist() == pytest.approx([0.75, 0.75], abs=1e-5)
+def test_only_a_model_with_a_recorded_prevalence_is_called_calibrated():
+    assert "calibrated" not in as_text(result(training={"prevalence": None}))
+    assert "where 20% have one" in as_text(result(training={"prevalence": 0.2}))
+
+
+def test_ratings_are_shown_with_their_intervals_in_words_on_the_page_and_in_the_row():
+    scales = {name: scale(f"capev_{name}", 100, 19) for name in ("severity", "strain")}
+    rated = result(Rules(Task.of("status"), ratings=scales), ratings=(42, 10))
+    assert "CAPE-V ratings" in as_text(rated)
+    assert "Severity: 42 (23 to 61) Strain: 10 (0 to 29)" in as_text(rated)
+    assert 'class="interval" style="left: 23.0%; width: 38.0%"' in result_html(rated)
+    assert [as_row(rated)[f"rating_severity{end}"] for end in ("_low", "", "_high")] == [23, 42, 61]
+
+
+def test_a_number_is_an_estimate_and_no_diagnosis():
+    rules = Rules(Task.of("<grade>"), ratings={"<grade>": scale("<grade>", 3, 0.5)})
+    estimate = result(rules, ratings=(1.5,))
+    text = as_text(estimate)
+    assert text.startswith("Estimated <grade>: 1.5") and "1.0 to 2.0" in text
+    assert not any(word in text for word in ("CAPE-V", "Scores", "patients"))
+    assert "Estimated &lt;grade&gt;: 1.5" in result_html(estimate)
+    assert as_row(estimate)["prediction_high"] == 2 and "label" not in as_row(estimate)
 
 
 def test_no_score_reads_as_certainty_and_no_missing_measure_as_zero():
     assert [wording.format_score(score) for score in (0, 0.5, 0.999)] == ["<0.01", "0.50", ">0.99"]
-    assert wording.format_measure(MEASURES[2], None) == "undefined"
+    assert wording.format_measure(AVQI, None) == "undefined"

@@ -2,91 +2,112 @@
 
 import base64
 import logging
+import os
 import threading
 from pathlib import Path
-from typing import Any
+from typing import NotRequired, TypedDict
+from urllib.request import getproxies
 
 import gradio as gr
+from jinja2 import StrictUndefined, Template
 from starlette.middleware import Middleware
 
 from voice_disorder.app.guard import Guard
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
-from voice_disorder.audio.sessions import RECORDING_TYPES
-from voice_disorder.measures.examination import examine
-from voice_disorder.measures.voice import PRAAT_MISSING, has_praat
+from voice_disorder.audio.sessions import RECORDING_TYPES, Session
+from voice_disorder.measures.praat import PRAAT_MISSING, PitchRange, check_pitch_range, has_praat
 from voice_disorder.screening.loading import load_pipeline
-from voice_disorder.screening.report import asset, render, render_report, render_result
-
-MAX_UPLOAD_MB = 50
-TOO_LARGE = (
-    f"it is larger than {MAX_UPLOAD_MB} MB. Cut out the vowel or the sentence, or save it as FLAC."
-)
-
-
-class Screening:
-    def __init__(self, model: str | Path | None) -> None:
-        self.model = model
-        self.pipe = load_pipeline(model)
-        self.config = self.pipe.model.config
-        self.recording_types = [kind for kind in RECORDING_TYPES if self.config.expert_for(kind)]
-        # Praat is not thread-safe, and one session at a time bounds the memory.
-        self._turn = threading.Lock()
-
-    def answer(self, uploads: dict[str, dict[str, str]]) -> dict[str, Any]:
-        """`uploads` holds a `name` and base64 `data` by recording type.
-
-        Returns `result` and `report` as HTML, or else `refusals` as text by recording type.
-        """
-        with self._turn:
-            session, recordings, refusals = {}, [], {}
-            for kind in self.recording_types:
-                if kind not in uploads:
-                    continue
-                try:
-                    session[kind] = _as_recording(uploads[kind])
-                    recordings.append(examine(self.pipe, session[kind], kind))
-                except RecordingError as error:
-                    refusals[kind] = str(error)
-            if refusals:
-                return {"refusals": refusals}
-            answer = self.pipe(session, on_error="record")
-            if "error" in answer:
-                kinds = session or self.recording_types
-                return {"refusals": dict.fromkeys(kinds, answer["error"]["message"])}
-            result = render_result(answer, recordings, self.config)
-        return {"result": result, "report": render_report(result, self.model, self.config)}
-
-
-def _as_recording(upload: dict[str, str]) -> dict[str, Any]:
-    content = base64.b64decode(upload["data"])
-    if len(content) > MAX_UPLOAD_MB * 10**6:
-        raise RecordingError("too_large", upload["name"], TOO_LARGE)
-    # With "bytes" beside it, "path" is only a name.
-    return {"bytes": content, "path": upload["name"]}
-
+from voice_disorder.screening.report import STYLE, report_html, result_html
+from voice_disorder.screening.session import chosen_stretches, screen_session
+from voice_disorder.screening.wording import CAVEAT
 
 logger = logging.getLogger(__name__)
 
 LANGUAGES = {"en": "English", "de": "Deutsch", "it": "Italiano", "pt": "Português"}
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 BACKGROUND = "#f4f6f8"
+MAX_UPLOAD_MB = 50
 MAX_BODY_BYTES = 3 * MAX_UPLOAD_MB * 10**6  # two recordings, a third larger in base64
+TOO_LARGE = (
+    f"it is larger than {MAX_UPLOAD_MB} MB. Cut out the vowel or the sentence, or save it as FLAC."
+)
+
+
+class Upload(TypedDict):
+    name: str
+    data: str  # base64
+    stretches: NotRequired[dict[str, tuple[float | None, float | None]]]  # by recording type
+
+
+class Reply(TypedDict, total=False):
+    """Either a result and its report, as HTML, or what keeps the session from having one."""
+
+    result: str
+    report: str
+    refusals: dict[str, str]  # by recording type
+    failure: str
+
+
+class Screening:
+    """What the server does with the page's recordings."""
+
+    def __init__(self, model: str | Path | None) -> None:
+        self.pipe = load_pipeline(model)
+        config = self.pipe.model.config
+        self.recording_types = [kind for kind in RECORDING_TYPES if config.expert_for(kind)]
+        self._turn = threading.Lock()  # one session at a time bounds the memory
+
+    def answer(self, uploads: dict[str, Upload], pitch_range: PitchRange | None = None) -> Reply:
+        with self._turn:
+            session, refusals = Session([]), {}
+            for kind in self.recording_types:
+                try:
+                    session.recordings += self._prepared(uploads[kind], kind) if kind in uploads else []
+                except RecordingError as error:
+                    refusals[kind] = str(error)
+            if refusals:
+                return {"refusals": refusals}
+            try:
+                if pitch_range:
+                    check_pitch_range(pitch_range)
+                result = screen_session(
+                    self.pipe, session, measures=has_praat(), pitch_range=pitch_range
+                )
+            except ValueError as error:
+                return {"failure": str(error)}
+            body = result_html(result)
+        return {"result": body, "report": report_html(result, body)}
+
+    def _prepared(self, upload: Upload, slot: str) -> list[tuple[object, str | None]]:
+        content = base64.b64decode(upload["data"])
+        if len(content) > MAX_UPLOAD_MB * 10**6:
+            raise RecordingError("too_large", upload["name"], TOO_LARGE)
+        source = {"bytes": content, "path": upload["name"]}  # beside "bytes", "path" is only a name
+        spans = upload.get("stretches")
+        return [
+            (self.pipe.feature_extractor.prepare(part, kind, keep_original=True), kind)
+            for part, kind in (chosen_stretches(source, spans) if spans else [(source, slot)])
+        ]
+
+
+class Request(TypedDict):
+    uploads: dict[str, Upload]
+    pitch_range: PitchRange | None
 
 
 def build_page(screening: Screening) -> gr.Blocks:
-    def answer(uploads: dict[str, dict[str, str]]) -> dict[str, Any]:
-        return screening.answer(uploads)
+    def answer(request: Request) -> Reply:
+        return screening.answer(request["uploads"], request["pitch_range"])
 
     # Gradio evaluates this as a template, so it holds no text from a user or a model.
-    form = render(
-        "form.html",
+    form = Template(_asset("form.html"), autoescape=True, undefined=StrictUndefined).render(
         recording_types=screening.recording_types,
-        is_detection=screening.config.is_detection,
         languages=LANGUAGES,
         prompts=SENTENCE_PROMPTS,
         max_upload_mb=MAX_UPLOAD_MB,
         too_large=TOO_LARGE,
+        caveat=CAVEAT,
     )
     with gr.Blocks(title="Voice screening", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(
@@ -108,6 +129,7 @@ def start(model: str | Path | None, host: str, port: int) -> gr.Blocks:
     theme = gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]).set(
         body_background_fill=BACKGROUND, body_background_fill_dark=BACKGROUND
     )
+    _bypass_proxy(host)
     try:
         # Each switch is given, since Gradio would otherwise take it from the environment.
         page.launch(
@@ -121,7 +143,7 @@ def start(model: str | Path | None, host: str, port: int) -> gr.Blocks:
             enable_monitoring=False,
             footer_links=[],
             theme=theme,
-            head=f"<style>{asset('result.css')}{_asset('form.css')}</style>",
+            head=f"<style>{STYLE}{_asset('form.css')}</style>",
             app_kwargs={"middleware": [Middleware(Guard, max_body_bytes=MAX_BODY_BYTES)]},
             quiet=True,
             inline=False,
@@ -139,6 +161,16 @@ def start(model: str | Path | None, host: str, port: int) -> gr.Blocks:
         )
     print(f"The page is at {page.local_url} (Ctrl+C stops it).", flush=True)
     return page
+
+
+def _bypass_proxy(host: str) -> None:
+    """Gradio calls its own server as it starts, and would send that call to a proxy."""
+    if proxies := getproxies():
+        own = [host.strip("[]"), "localhost"]
+        listed = [name for name in proxies.get("no", "").split(",") if name]
+        for scheme, address in proxies.items():  # the system's are read only while none is set
+            os.environ.setdefault(f"{scheme}_proxy", address)
+        os.environ["no_proxy"] = ",".join(listed if "*" in listed else dict.fromkeys(listed + own))
 
 
 def _asset(name: str) -> str:

@@ -1,1 +1,5 @@
-"""Praat's measures of the voice."""
+"""The clinical acoustic measures, through Praat. They play no part in a model's answer."""
+
+from voice_disorder.measures.session import session_measures
+
+__all__ = ["session_measures"]

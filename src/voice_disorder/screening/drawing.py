@@ -7,14 +7,15 @@ stay legible at any width.
 import base64
 import io
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
-from scipy import fft
 
-from voice_disorder.measures.examination import ExaminedRecording
+from voice_disorder.audio.clips import PreparedRecording
+from voice_disorder.measures.praat import Stretch
 
 COLUMNS = 900
 WINDOW_S = 0.03  # long enough to part the harmonics
@@ -35,10 +36,11 @@ class Drawing:
     pitch_ticks: list[Tick]
 
 
-def draw(recording: ExaminedRecording) -> Drawing:
-    samples, rate = recording.waveform.samples, recording.waveform.sampling_rate
+def draw(recording: PreparedRecording, stretches: Sequence[Stretch]) -> Drawing:
+    if recording.original is None:
+        raise ValueError("A drawing needs a recording that was prepared with keep_original=True.")
+    samples, rate = recording.original.samples, recording.original.sampling_rate
     seconds, top_hz = len(samples) / rate, min(TOP_HZ, rate / 2)
-    stretches = [stretch for clip in recording.clips for stretch in clip.stretches]
     highest_hz = max((np.nan_to_num(each.pitch_hz).max() for each in stretches), default=0)
     pitch_top_hz = max(300, 100 * math.ceil(1.15 * highest_hz / 100))
     pitch = "".join(
@@ -78,7 +80,7 @@ def _spectrogram(samples: np.ndarray, rate: int, top_hz: float) -> str:
     indices = centres.astype(int)[:, None] + np.arange(length + 1) - length // 2
     frames = samples[indices.clip(0, len(samples) - 1)]
     emphasised = (frames[:, 1:] - 0.9 * frames[:, :-1]) * np.hanning(length)
-    spectra = fft.rfft(emphasised, 2 * length)[:, : round(top_hz / rate * 2 * length)]
+    spectra = np.fft.rfft(emphasised, 2 * length)[:, : round(top_hz / rate * 2 * length)]
     level_db = 20 * np.log10(np.abs(spectra) + 1e-12)
     darkness = (1 + (level_db - level_db.max()) / RANGE_DB).clip(0, 1) ** 1.5
     image = io.BytesIO()

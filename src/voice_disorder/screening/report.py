@@ -1,20 +1,20 @@
 """A session's result as HTML: a part of the page, and a printable page of its own."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voice_disorder import __version__
-from voice_disorder.measures import voice as measures
-from voice_disorder.measures.examination import ExaminedRecording, session_measures
+from voice_disorder.measures.praat import PRAAT_MISSING, praat_version
+from voice_disorder.model.answer import Notice
+from voice_disorder.model.task import Detection
 from voice_disorder.screening import wording
 from voice_disorder.screening.drawing import draw
+from voice_disorder.screening.session import Result
 
-TEMPLATES = Path(__file__).parent / "templates"
+STYLE = (Path(__file__).parent / "templates" / "result.css").read_text(encoding="utf-8")
 
 _TEMPLATES = Environment(
     loader=PackageLoader("voice_disorder.screening"),
@@ -30,80 +30,40 @@ _TEMPLATES.filters |= {
 }
 
 
-def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(caveat=wording.CAVEAT, **values)
-
-
-def asset(name: str) -> str:
-    return (TEMPLATES / name).read_text(encoding="utf-8")
-
-
-def render_result(
-    answer: dict[str, Any],
-    recordings: Sequence[ExaminedRecording],
-    config: Any,
-    threshold: float | None = None,
-) -> str:
-    threshold = config.threshold if threshold is None else threshold
-    return render(
-        "result.html",
-        verdict=wording.verdict_of(answer, config, threshold),
-        is_detection=config.is_detection,
-        threshold=threshold,
-        band=wording.uncertain_band(threshold, config.min_confidence),
-        ranking=wording.ranking(answer),
-        warnings=[_without_folder(warning) for warning in wording.recording_warnings(answer)],
-        figures=[(recording, draw(recording)) for recording in recordings],
-        measured=session_measures(recordings) if measures.has_praat() else {},
-        measures=measures.MEASURES,
-        format_measure=wording.format_measure,
-        measure_notes=_measure_notes(recordings),
+def result_html(result: Result) -> str:
+    """The verdict, ratings, warnings, drawings and measures, to be set in a page with `STYLE`."""
+    measures, rules = result.answer.get("measures"), result.rules
+    return _TEMPLATES.get_template("result.html").render(
+        caveat=wording.CAVEAT,
+        verdict=wording.verdict_of(result),
+        threshold=rules.threshold,
+        band=rules.uncertain_band if isinstance(rules.task, Detection) else None,
+        heard=list(result.answer["experts"]),
+        ratings=wording.rating_lines(result),
+        ratings_title=wording.ratings_title(result),
+        warnings=[_without_folder(warning) for warning in wording.recording_warnings(result)],
+        figures=[
+            (recording, draw(recording, stretches))
+            for recording, stretches in zip(result.recordings, result.stretches, strict=True)
+        ],
+        measures=wording.measure_lines(measures) if measures else {},
+        measure_notes=wording.measure_notes(measures) if measures else [PRAAT_MISSING],
     )
 
 
-def render_report(result: str, model: str | Path | None, config: Any) -> str:
-    """One page that needs no other file, around the output of `render_result`."""
-    return render(
-        "report.html",
-        result=Markup(result),
-        style=Markup(asset("result.css")),
+def report_html(result: Result, body: str) -> str:
+    """One page that needs no other file, around the output of `result_html`."""
+    return _TEMPLATES.get_template("report.html").render(
+        result=Markup(body),
+        style=Markup(STYLE),
         made=datetime.now().strftime("%Y-%m-%d %H:%M"),
-        model=_model_name(model),
-        training=config.training,
+        model=result.answer["model"],
+        training=result.training,
         version=__version__,
+        praat=praat_version() if "measures" in result.answer else None,
     )
 
 
-def _model_name(model: str | Path | None) -> str:
-    if model is None:
-        return "default"
-    folder = Path(model).expanduser().resolve()
-    if not folder.is_dir():
-        return str(model)
-    return folder.parent.name if folder.name == "model" else folder.name
-
-
-def _without_folder(warning: dict[str, Any]) -> str:
+def _without_folder(warning: Notice) -> str:
     name = warning["recording"] or ""
-    return warning["message"].replace(name, Path(name).name, 1)
-
-
-def _measure_notes(recordings: Sequence[ExaminedRecording]) -> list[str]:
-    if not measures.has_praat():
-        return [measures.PRAAT_MISSING]
-    notes = [
-        "Measured by Praat on the judged stretches, at each file's own sampling rate. "
-        "Microphone, room and loudness all move these values: compare them only between "
-        "recordings made in the same way."
-    ]
-    if any(None in values.values() for values in session_measures(recordings).values()):
-        notes.append("A measure is undefined where Praat finds too few regular cycles.")
-    if any(each.waveform.sampling_rate < 2 * measures.CPPS_CEILING_HZ for each in recordings):
-        notes.append("CPPS from a file sampled under 10 kHz does not compare with other files'.")
-    clips = [clip for recording in recordings for clip in recording.clips]
-    if any(sum(b - a for a, b in clip.spans) > measures.MAX_MEASURED_S for clip in clips):
-        notes.append(
-            f"The measures and the pitch track cover the first {measures.MAX_MEASURED_S} s of "
-            "each recording's voice. The score covers all of it."
-        )
-    return notes
+    return str(warning["message"]).replace(name, Path(name).name, 1)

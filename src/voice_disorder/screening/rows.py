@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
+
 BOUNDS = {"value": "", "low": "_low", "high": "_high"}
 
 
@@ -34,3 +36,13 @@ def answer_row(
 
 def rating_column(name: str, target: str) -> str:
     return "prediction" if name == target else f"rating_{name}"
+
+
+def measure_cells(measures: Mapping[str, Any]) -> dict[str, float | None]:
+    """The numbers in `answer["measures"]`, by their columns' names. None is undefined."""
+    groups = {kind: measures.get(kind, {}) for kind in RECORDING_TYPES}
+    return {"avqi": measures["avqi"]} | {
+        f"{prefix}_{key}": value
+        for prefix, values in (groups | {"avqi": measures["avqi_parts"]}).items()
+        for key, value in values.items()
+    }

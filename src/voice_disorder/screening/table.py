@@ -3,94 +3,146 @@
 import csv
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
-from voice_disorder.measures.voice import measures_for
-from voice_disorder.storage import as_spreadsheet_text
+from voice_disorder.measures.catalogue import AVQI, AVQI_PARTS, measures_for
+from voice_disorder.model.answer import Rules
+from voice_disorder.screening.rows import BOUNDS, answer_row, measure_cells, rating_column
+from voice_disorder.screening.wording import held_vowels
+from voice_disorder.storage import (
+    PRIVATE_FILE,
+    DiskError,
+    as_spreadsheet_text,
+    digest,
+    naming_disk_faults,
+)
 
 
-def score_columns(config: Any, facts: list[str], measures: bool) -> list[str]:
-    kinds = [kind for kind in RECORDING_TYPES if config.expert_for(kind)]
-    return [
-        *("session", *facts, "label", "uncertain"),
-        *(f"score_{label}" for label in config.labels),
+def score_columns(
+    rules: Rules, kinds: Sequence[str], facts: Sequence[str], measures: bool
+) -> list[str]:
+    """`kinds` are the recording types that the model scores."""
+    labels, target = rules.task.labels, rules.task.target
+    columns = [
+        *("session", *facts, *["label"] * bool(labels), "uncertain"),
+        *(f"score_{label}" for label in labels),
+        *(rating_column(name, target) + end for name in rules.ratings for end in BOUNDS.values()),
         "expert",
-        *(f"{kind}_score_{label}" for kind in kinds for label in config.labels),
-        *(f"{kind}_{each.key}" for kind in kinds if measures for each in measures_for(kind)),
-        *("files", "warnings", "error_code", "error"),
+        *(f"{kind}_score_{label}" for kind in kinds for label in labels),
     ]
+    if measures:
+        columns += [f"{kind}_{each.key}" for kind in kinds for each in measures_for(kind)]
+        columns += [AVQI.key, *(f"avqi_{each.key}" for each in AVQI_PARTS)]
+        columns += ["held_vowels", "not_comparable", "cautions"]
+    return [*columns, "files", "warnings", "error_code", "error"]
 
 
-def score_row(record: dict[str, Any]) -> dict[str, Any]:
-    """The pipeline's answer, with its session's facts and measures, flattened to cells."""
-    row = record | {"files": "; ".join(record["files"])}
+def score_row(record: Mapping[str, Any], target: str) -> dict[str, object]:
+    """An answer or a refusal, with its session's facts and `files`, flattened to cells."""
+    row = {**record, "files": "; ".join(record["files"])}
     if "error" in record:
         return row | {"error_code": record["error"]["code"], "error": record["error"]["message"]}
+    row |= answer_row(record, target, label_column="label")
     row["warnings"] = " ".join(warning["message"] for warning in record["warnings"])
-    row |= {f"score_{label}": score for label, score in record["scores"].items()}
-    for kind, scores in record["experts"].items():
-        row |= {f"{kind}_score_{label}": score for label, score in scores.items()}
-    for kind, values in record.get("measures", {}).items():
-        for key, value in values.items():
-            row[f"{kind}_{key}"] = "undefined" if value is None else round(value, 3)
+    if measures := record.get("measures"):
+        for column, value in measure_cells(measures).items():
+            row[column] = "undefined" if value is None else round(value, 3)
+        spoilt = [column for caution in measures["cautions"] for column in caution["measures"]]
+        row["not_comparable"] = " ".join(dict.fromkeys(spoilt))
+        row["cautions"] = " ".join(caution["message"] for caution in measures["cautions"])
+        row["held_vowels"] = held_vowels(measures)
+        row[AVQI.key] = row[AVQI.key] if measures["avqi_parts"] else None
     return row
 
 
-def csv_line(cells: Iterable[Any]) -> str:
+def csv_line(cells: Iterable[object]) -> str:
     line = io.StringIO()
     # With the default terminator the writer quotes a cell that holds either kind of line break.
     csv.writer(line).writerow(map(as_spreadsheet_text, cells))
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
-@contextmanager
-def line_writer(path: Path | None) -> Iterator[Callable[[str], None]]:
-    """Each line reaches the file at once, and whole or not at all. None is standard output."""
-    if path is None:
-        yield lambda line: print(line, end="", flush=True)
-        return
+class ResumableFile:
+    """Lines that reach the disk one by one, and that a later run can go on from.
+
+    Until the last is written, a journal beside the file lists what each line was made from.
+
+    Args:
+        path: The file.
+        keys: A digest of everything that decides each line. The first line is the header.
+    """
+
+    def __init__(self, path: Path, keys: Sequence[str]) -> None:
+        self.path, self.keys = path, keys
+        self.journal = path.with_name(f".{path.name}.unfinished")
+        self.entries = self._finished_entries()
+
+    @property
+    def done(self) -> int:
+        """How many lines an interrupted run has left that this one would write alike."""
+        return len(self.entries)
+
+    @property
+    def refused(self) -> int:
+        return sum(entry[3] == "refused" for entry in self.entries)
+
+    def _finished_entries(self) -> list[list[str]]:
+        if not (self.journal.is_file() and self.path.is_file()):
+            return []
+        # What follows the last line break was cut short.
+        lines = self.journal.read_text(encoding="ascii", errors="replace").split("\n")[:-1]
+        entries = []
+        with self.path.open("rb") as file:
+            for key, entry in zip(self.keys, map(str.split, lines), strict=False):
+                if len(entry) != 4 or entry[0] != key or not entry[1].isdigit():
+                    break
+                if digest(file.read(int(entry[1]))) != entry[2]:
+                    return []  # someone has edited the file, which is theirs now
+                entries.append(entry)
+        return entries
+
+    @contextmanager
+    def writing(self) -> Iterator["ResumableFile"]:
+        kept = "".join(" ".join(entry) + "\n" for entry in self.entries)
+        size = sum(int(entry[1]) for entry in self.entries)
+        with (
+            naming_disk_faults(self.path),
+            _cut_to(self.journal, len(kept)) as self._journal,
+            _cut_to(self.path, size) as self._file,
+        ):
+            yield self
+            os.fsync(self._file.fileno())
+        self.journal.unlink()
+
+    def write(self, line: str, refused: bool = False) -> None:
+        """The line reaches the file whole or not at all."""
+        content, start = line.encode("utf-8", "backslashreplace"), self._file.tell()
+        outcome = "refused" if refused else "written"
+        entry = [self.keys[self.done], str(len(content)), digest(content), outcome]
+        try:
+            with naming_disk_faults(self.path):
+                _write_all(self._file, content)
+                _write_all(self._journal, f"{' '.join(entry)}\n".encode())
+        except DiskError as error:
+            self._file.truncate(start)
+            raise DiskError(
+                f"{error} The rows so far are kept, and the same command goes on from them."
+            ) from error
+        self.entries.append(entry)
+
+
+def _cut_to(path: Path, size: int) -> BinaryIO:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb", buffering=0) as file:
-
-        def write(line: str) -> None:
-            start, rest = file.tell(), line.encode("utf-8", "backslashreplace")
-            try:
-                while rest:
-                    rest = rest[file.write(rest) :]
-            except OSError as error:
-                file.truncate(start)
-                raise OSError(
-                    f"Cannot write to {path}: {error.strerror}. The rows so far are kept."
-                ) from error
-
-        yield write
+    if not size:
+        path.unlink(missing_ok=True)  # whoever could read the old file cannot read the new
+        path.touch(PRIVATE_FILE)
+    os.truncate(path, size)
+    return path.open("ab", buffering=0)
 
 
-def check_output(
-    output: Path, inputs: Iterable[Any], *, overwrite: bool, input_folders: Iterable[Any] = ()
-) -> None:
-    """Refuse an existing output unless asked, and one that is part of the input even then."""
-    if not output.exists():
-        return
-    if output.is_dir():
-        raise IsADirectoryError(f"{output} is a folder. Name a file to write.")
-    paths = map(os.path.expanduser, inputs)
-    folders = [Path(folder).expanduser().resolve() for folder in input_folders]
-    # A table among the recordings may be the one that describes them.
-    is_inside = any(output.resolve().is_relative_to(folder) for folder in folders)
-    if any(os.path.exists(path) and output.samefile(path) for path in paths) or (
-        is_inside and not _holds_scores(output)
-    ):
-        raise ValueError(f"{output} is part of the input. Write to another file.")
-    if not overwrite:
-        raise FileExistsError(f"{output} exists. Choose another name, or pass --overwrite.")
-
-
-def _holds_scores(path: Path) -> bool:
-    with path.open("rb") as file:
-        first = file.readline(100_000).rstrip()
-    return not first or first.endswith(b",error_code,error") or first.startswith(b'{"session": ')
+def _write_all(file: BinaryIO, content: bytes) -> None:
+    while content:
+        content = content[file.write(content) :]

@@ -1,19 +1,33 @@
 """An answer in plain words, the same on the page and in the terminal."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
 
-from scipy.special import expit, logit
-
-from voice_disorder.measures.voice import Measure, measures_for
+from voice_disorder.measures.catalogue import (
+    AVQI,
+    AVQI_PARTS,
+    SEXES,
+    Measure,
+    healthy_range,
+    measures_for,
+    reference_speakers,
+)
+from voice_disorder.model.answer import ASSUMES_DISORDER, Notice
+from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, Detection
+from voice_disorder.screening.rows import measure_cells
+from voice_disorder.screening.session import Result
 
 CAVEAT = (
     "This is a screening aid, not a diagnosis. "
     "Hoarseness that lasts needs a doctor, whatever the score."
 )
-DISORDER = "pathological"
+UNCERTAIN = "uncertain", "Uncertain"
+SEE_WARNINGS = "These recordings allow no sure answer: see the warnings."
 TEXT_WIDTH = 80
+# Said beside the F0 range, in place of rows of their own.
+F0_ENDS = ("f0_low_hz", "f0_high_hz")
 
 
 @dataclass
@@ -26,55 +40,58 @@ class Opinion:
 
 @dataclass
 class Verdict:
-    outcome: str  # healthy, pathological, uncertain or diagnosis
+    outcome: str  # healthy, pathological, uncertain, diagnosis or estimate
     headline: str
     explanation: str
-    score_title: str
-    score: float
-    score_meaning: str
-    opinions: list[Opinion]
+    scores: list[tuple[str, float]] = field(default_factory=list)
+    score_meaning: str = ""
+    opinions: list[Opinion] = field(default_factory=list)
 
 
-def verdict_of(answer: dict[str, Any], config: Any, threshold: float | None = None) -> Verdict:
-    if config.is_detection:
-        return _detection(answer, config, config.threshold if threshold is None else threshold)
-    return _classification(answer)
+@dataclass
+class RatingLine:
+    title: str
+    value: str
+    interval: str
+    shares: list[float]  # of the scale: the interval's low end, the value, and its high end
 
 
-def as_text(answer: dict[str, Any], config: Any, threshold: float | None = None) -> str:
-    verdict = verdict_of(answer, config, threshold)
-    scores = [f"{verdict.score_title}: {format_score(verdict.score)}"]
-    if not config.is_detection:
-        scores = [f"{label}: {format_score(score)}" for label, score in ranking(answer)]
+@dataclass
+class MeasureLine:
+    column: str
+    title: str
+    value: str
+    meaning: str
+    is_comparable: bool
+    healthy: list[str]  # a range for each sex, or none
+
+
+def verdict_of(result: Result) -> Verdict:
+    if isinstance(result.rules.task, Detection):
+        return _detection(result)
+    return _classification(result) if result.rules.task.labels else _estimate(result)
+
+
+def as_text(result: Result) -> str:
+    verdict, measures = verdict_of(result), result.answer.get("measures")
+    scores = [f"{title}: {format_score(score)}" for title, score in verdict.scores]
     scores += [
         f"  {opinion.recording_type.capitalize()} expert: {format_score(opinion.score)}, "
         + opinion.finding
         + (" (weighed most)" if opinion.weighed_most else "")
         for opinion in verdict.opinions
     ]
-    measures = [
-        f"{kind.capitalize()}: "
-        + ", ".join(f"{m.title} {format_measure(m, values[m.key])}" for m in measures_for(kind))
-        for kind, values in answer.get("measures", {}).items()
-    ]
+    ratings = [f"  {line.title}: {line.value} ({line.interval})" for line in rating_lines(result)]
     paragraphs = [
         [verdict.headline, fill(verdict.explanation, TEXT_WIDTH)],
-        [*scores, fill(verdict.score_meaning, TEXT_WIDTH)],
-        measures,
-        [f"Warning: {warning['message']}" for warning in recording_warnings(answer)],
+        [*scores, fill(verdict.score_meaning, TEXT_WIDTH)] if scores else [],
+        [fill(ratings_title(result), TEXT_WIDTH), *ratings] if ratings else [],
+        _measure_table(measures) if measures else [],
+        [fill(note, TEXT_WIDTH) for note in measure_notes(measures)] if measures else [],
+        [f"Warning: {warning['message']}" for warning in recording_warnings(result)],
         [fill(CAVEAT, TEXT_WIDTH)],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
-
-
-def ranking(answer: dict[str, Any]) -> list[tuple[str, float]]:
-    return sorted(answer["scores"].items(), key=lambda pair: -pair[1])
-
-
-def uncertain_band(threshold: float, min_confidence: float) -> tuple[float, float]:
-    """The scores between which detection is uncertain."""
-    margin = logit(min(max(min_confidence, 0.5), 1 - 1e-9))
-    return float(expit(logit(threshold) - margin)), float(expit(logit(threshold) + margin))
 
 
 def format_score(score: float) -> str:
@@ -82,25 +99,28 @@ def format_score(score: float) -> str:
     return "<0.01" if score < 0.01 else ">0.99" if score > 0.99 else f"{score:.2f}"
 
 
-def format_measure(measure: Measure, value: float | None) -> str:
-    return "undefined" if value is None else f"{value:z.{measure.decimals}f} {measure.unit}"
+def recording_warnings(result: Result) -> list[Notice]:
+    """Without the model's own warning, which the verdict gives."""
+    return [each for each in result.answer["warnings"] if each != ASSUMES_DISORDER]
 
 
-def _detection(answer: dict[str, Any], config: Any, threshold: float) -> Verdict:
+def _detection(result: Result) -> Verdict:
+    answer, threshold = result.answer, result.rules.threshold
+    score, (low, high) = answer["scores"][PATHOLOGICAL], result.rules.uncertain_band
     if answer["uncertain"]:
-        outcome, headline = "uncertain", "Uncertain"
-        explanation = (
-            "The score is too near the threshold to say either way. "
-            "Record again in a quiet room, or have the voice examined."
-        )
-    elif answer["label"] == DISORDER:
-        outcome, headline = DISORDER, "Signs of a voice disorder"
+        outcome, headline = UNCERTAIN
+        near = "The score is too near the threshold to say either way."
+        explanation = near if low <= score <= high else SEE_WARNINGS
+        explanation += " Record again in a quiet room, or have the voice examined."
+    elif answer["label"] == PATHOLOGICAL:
+        outcome, headline = PATHOLOGICAL, "Signs of a voice disorder"
         explanation = "This voice resembles those of patients. Have it examined by a doctor."
     else:
-        outcome, headline = "healthy", "No signs of a voice disorder"
+        outcome, headline = HEALTHY, "No signs of a voice disorder"
         explanation = "This voice resembles healthy voices. That does not rule out a disorder."
     meaning = f"Scores run from 0 (healthy) to 1 (disorder); the threshold is {threshold:.2f}."
-    if prevalence := config.training.get("prevalence"):
+    # Training records a prevalence only when it calibrates.
+    if prevalence := result.training.get("prevalence"):
         meaning += (
             f" The score is calibrated as the chance of a disorder in a group where "
             f"{prevalence:.0%} have one. Where disorders are rarer, the chance is lower."
@@ -108,39 +128,141 @@ def _detection(answer: dict[str, Any], config: Any, threshold: float) -> Verdict
     opinions = [
         Opinion(
             kind,
-            "leans to a disorder" if scores[DISORDER] >= threshold else "leans to healthy",
-            scores[DISORDER],
-            _weighed_most(answer, kind),
+            "leans to a disorder" if scores[PATHOLOGICAL] >= threshold else "leans to healthy",
+            scores[PATHOLOGICAL],
+            _weighed_most(result, kind),
         )
         for kind, scores in answer["experts"].items()
     ]
-    score = answer["scores"][DISORDER]
-    return Verdict(outcome, headline, explanation, "Disorder score", score, meaning, opinions)
+    return Verdict(outcome, headline, explanation, [("Disorder score", score)], meaning, opinions)
 
 
-def _classification(answer: dict[str, Any]) -> Verdict:
-    outcome, headline = "diagnosis", f"Closest match: {answer['label']}"
-    explanation = (
-        "This model was trained on patients only: it assumes that there is a disorder, "
-        "and cannot say that a voice is healthy."
-    )
+def _classification(result: Result) -> Verdict:
+    answer = result.answer
+    outcome, headline, sentences = "diagnosis", f"Closest match: {answer['label']}", []
     if answer["uncertain"]:
-        outcome, headline = "uncertain", "Uncertain"
-        explanation = f"No class stands out enough to name it. {explanation}"
+        outcome, headline = UNCERTAIN
+        stands_out = max(answer["scores"].values()) >= result.rules.min_confidence
+        sentences.append(SEE_WARNINGS if stands_out else "No class stands out enough to name it.")
+    if ASSUMES_DISORDER in answer["warnings"]:
+        sentences.append(
+            "This model was trained on patients only: it assumes that there is a disorder, "
+            "and cannot say that a voice is healthy."
+        )
+    explanation = " ".join(sentences) or "This voice most resembles those of that class."
     opinions = []
     for kind, scores in answer["experts"].items():
-        best = max(scores, key=scores.get)
-        opinions.append(
-            Opinion(kind, f"leans to {best}", scores[best], _weighed_most(answer, kind))
-        )
+        best, score = _ranking(scores)[0]
+        opinions.append(Opinion(kind, f"leans to {best}", score, _weighed_most(result, kind)))
     meaning = "The scores add up to 1 over the classes that the model knows. It knows no others."
-    return Verdict(outcome, headline, explanation, "Top score", answer["score"], meaning, opinions)
+    return Verdict(outcome, headline, explanation, _ranking(answer["scores"]), meaning, opinions)
 
 
-def _weighed_most(answer: dict[str, Any], recording_type: str) -> bool:
-    return len(answer["experts"]) > 1 and answer["expert"] == recording_type
+def _estimate(result: Result) -> Verdict:
+    if result.answer["uncertain"]:
+        return Verdict(*UNCERTAIN, SEE_WARNINGS)
+    line = _rating_line(result, result.rules.task.target)
+    explanation = (
+        f"Estimated from the voice alone. The 90% interval is {line.interval}: it holds the true "
+        "value for about 9 in 10 voices like those that the model was trained on."
+    )
+    return Verdict("estimate", f"Estimated {result.rules.task.target}: {line.value}", explanation)
 
 
-def recording_warnings(answer: dict[str, Any]) -> list[dict[str, Any]]:
-    """Without the model's own warning, which the verdict gives."""
-    return [warning for warning in answer["warnings"] if warning["code"] != "assumes_disorder"]
+def _ranking(scores: Mapping[str, float]) -> list[tuple[str, float]]:
+    return sorted(scores.items(), key=lambda pair: -pair[1])
+
+
+def _weighed_most(result: Result, recording_type: str) -> bool:
+    return len(result.answer["experts"]) > 1 and result.answer["expert"] == recording_type
+
+
+def ratings_title(result: Result) -> str:
+    columns = [scale.get("column", name) for name, scale in result.rules.ratings.items()]
+    if all(column.startswith("capev_") for column in columns):
+        return "Estimated CAPE-V ratings, from 0 (normal) to 100 (severe), with 90% intervals"
+    return "Estimates, with 90% intervals"
+
+
+def rating_lines(result: Result) -> list[RatingLine]:
+    return [_rating_line(result, name) for name in result.answer["ratings"]]
+
+
+def _rating_line(result: Result, name: str) -> RatingLine:
+    rating, scale = result.answer["ratings"][name], result.rules.ratings[name]
+    span = (scale["maximum"] - scale["minimum"]) or 1
+    numbers = rating["low"], rating["value"], rating["high"]
+    style = "z.0f" if span >= 20 else "z.1f" if span >= 2 else "z.3g"
+    low, value, high = (format(number, style) for number in numbers)
+    title = name if name == result.rules.task.target else name.replace("_", " ").capitalize()
+    shares = [(number - scale["minimum"]) / span for number in numbers]
+    return RatingLine(title, value, f"{low} to {high}", shares)
+
+
+def format_measure(measure: Measure, value: float | None) -> str:
+    return "undefined" if value is None else f"{value:z.{measure.decimals}f} {measure.unit}".strip()
+
+
+def measure_lines(measures: Mapping[str, Any]) -> dict[str, list[MeasureLine]]:
+    """The lines under each heading: the vowel, the sentence, and both together."""
+    values = measure_cells(measures)
+    spoilt = {column for caution in measures["cautions"] for column in caution["measures"]}
+
+    def line(column: str, measure: Measure) -> MeasureLine:
+        meaning = measure.meaning
+        if measure.key == "f0_range_st" and values[column] is not None:
+            low, high = (values[column.replace(measure.key, key)] for key in F0_ENDS)
+            meaning = f"{low:.0f} to {high:.0f} Hz."
+        ranges = [healthy_range(column, sex) for sex in SEXES]
+        style = f"z.{min(measure.decimals, 1)}f"
+        healthy = [f"{each[0]:{style}} to {each[1]:{style}}" if each else "" for each in ranges]
+        value = format_measure(measure, values[column])
+        return MeasureLine(column, measure.title, value, meaning, column not in spoilt, healthy)
+
+    groups = {"Both": [line(AVQI.key, AVQI)]} if measures["avqi_parts"] else {}
+    return groups | {
+        kind.capitalize(): [
+            line(f"{kind}_{each.key}", each)
+            for each in measures_for(kind)
+            if each.key not in F0_ENDS
+        ]
+        for kind in ("vowel", "sentence")
+        if kind in measures
+    }
+
+
+def measure_notes(measures: Mapping[str, Any]) -> list[str]:
+    notes = []
+    if messages := [caution["message"] for caution in measures["cautions"]]:
+        notes.append(f"* Not comparable with other recordings. {' '.join(messages)}")
+    if parts := measures["avqi_parts"]:
+        named = (f"{each.title} {format_measure(each, parts[each.key])}" for each in AVQI_PARTS)
+        notes.append(f"AVQI's parts: {', '.join(named)}.")
+    if len(measures["held_vowels"]) > 1:
+        notes.append(f"Vowels held: {held_vowels(measures)}.")
+    lines = [line for group in measure_lines(measures).values() for line in group]
+    if any(line.value == "undefined" for line in lines):
+        notes.append("A measure is undefined where Praat finds too few regular cycles.")
+    return [
+        *notes,
+        f"The ranges hold 9 in 10 healthy speakers: {reference_speakers()}. Microphone, room, "
+        "loudness and text all move these values.",
+    ]
+
+
+def held_vowels(measures: Mapping[str, Any]) -> str:
+    names = {"a": "/a/", "other": "another vowel"}
+    return ", ".join(
+        f"{names.get(each['vowel'], 'a vowel')} {each['phonation_s']:.1f} s"
+        for each in measures["held_vowels"]
+    )
+
+
+def _measure_table(measures: Mapping[str, Any]) -> list[str]:
+    rows = [("Acoustic measures", "", "Healthy women", "Healthy men")]
+    for heading, lines in measure_lines(measures).items():
+        rows.append((heading, "", "", ""))
+        for line in lines:
+            women, men = line.healthy
+            rows.append((f"  {line.title}", line.value + " *" * (not line.is_comparable), women, men))
+    return ["{:<19}{:<14}{:<16}{}".format(*row).rstrip() for row in rows]

@@ -2,35 +2,60 @@
 // memory until "Analyse", and users' text is only ever set as textContent.
 
 const MAX_RECORDING_S = 60;
+const MAX_WAIT_S = 180;
+const DOUBLE_CLICK_MS = 600;
 const page = element.querySelector(".screening");
-const [analyse, download, reset, progress, outcome, language] = [
-  ".analyse", ".download", ".reset", ".progress", ".outcome", "select",
+const [analyse, download, reset, cancel, spinner, progress, failure, outcome, language, pitchRange] = [
+  ".analyse", ".download", ".reset", ".cancel", "progress", ".progress", ".failure", ".outcome",
+  "select", ".pitch-range",
 ].map((selector) => page.querySelector(selector));
 const steps = [...page.querySelectorAll(".step")].map((card) => ({
   card,
   kind: card.dataset.kind,
   part: (selector) => card.querySelector(selector),
   file: null,
+  scored: false, // the file belongs to a finished result
+  opening: false,
   stop: null,
+  switchedAt: -Infinity,
 }));
 let report = null;
-let waiting = false;
+let giveUp = null; // while an answer is awaited
+
+function isBusy() {
+  return Boolean(giveUp) || steps.some((step) => step.stop || step.opening);
+}
 
 function refresh() {
-  const busy = waiting || steps.some((step) => step.stop);
+  const busy = isBusy();
   const chosen = steps.some((step) => step.file);
+  const scored = steps.some((step) => step.scored);
+  // A new take beside one from a finished result may be another patient's.
+  const mixed = scored && steps.some((step) => step.file && !step.scored);
   for (const step of steps) {
     step.card.classList.toggle("recording", Boolean(step.stop));
     step.part(".record").textContent = step.stop ? "Stop" : step.file ? "Record again" : "Record";
-    step.part(".record").disabled = busy && !step.stop;
+    // A button that is disabled even for a moment loses the focus.
+    step.part(".record").disabled = busy && !step.stop && !step.opening;
     step.part(".choose").disabled = step.part(".remove").disabled = busy;
-    step.part(".remove").hidden = !step.file;
+    step.part(".remove").hidden = step.part(".stretches").hidden = !step.file;
     step.part("meter").hidden = !step.stop;
+    step.part(".earlier").hidden = !step.scored;
+    step.part(".earlier").classList.toggle("doubtful", mixed);
+    step.part(".earlier p").textContent = mixed
+      ? "This take belongs to the last result. Keep it or replace it."
+      : "This take belongs to a finished result.";
+    step.part(".keep").hidden = !mixed;
   }
-  analyse.disabled = busy || !chosen;
+  for (const field of page.querySelectorAll(".range input")) field.disabled = busy;
+  analyse.disabled = busy || !chosen || mixed;
+  analyse.classList.toggle("primary", !report);
+  reset.classList.toggle("primary", Boolean(report));
+  reset.textContent = scored ? "Next patient" : "Start over";
   reset.disabled = busy;
   reset.hidden = !chosen;
   download.hidden = !report;
+  cancel.hidden = spinner.hidden = !giveUp;
 }
 
 // Any change clears the result, so that it never stands beside another person's recordings.
@@ -38,10 +63,13 @@ function clearResult() {
   report = null;
   outcome.replaceChildren();
   progress.textContent = "";
+  fail("");
+  refresh();
 }
 
 function setFile(step, file) {
   step.file = file;
+  step.scored = false;
   step.part(".status").textContent = file ? file.name : "No recording yet";
   const player = step.part("audio");
   URL.revokeObjectURL(player.src);
@@ -49,25 +77,47 @@ function setFile(step, file) {
   if (file) player.src = URL.createObjectURL(file);
   else player.removeAttribute("src");
   player.load();
+  clearFields(step.part(".stretches"));
   refuse(step, "");
   clearResult();
-  refresh();
+}
+
+function clearFields(details) {
+  details.open = false;
+  for (const field of details.querySelectorAll("input")) field.value = "";
+}
+
+// Two numbers, each null if it is left empty; or null if both are.
+function rangeIn(line) {
+  const ends = [...line.querySelectorAll("input")].map(({ value }) => (value ? +value : null));
+  return ends.some((end) => end !== null) ? ends : null;
 }
 
 function refuse(step, message) {
-  step.part(".refusal").textContent = message;
+  step.part(".refusal p").textContent = message;
   step.part(".refusal").hidden = !message;
 }
 
+function fail(message) {
+  failure.textContent = message;
+  failure.hidden = !message;
+}
+
 function choose(step, file) {
-  if (!file || waiting || step.stop) return;
-  const fits = file.size <= page.dataset.maxMb * 1e6;
-  setFile(step, fits ? file : null);
-  if (!fits) refuse(step, `${file.name}: ${page.dataset.tooLarge}`);
+  if (!file || isBusy()) return;
+  if (file.size <= page.dataset.maxMb * 1e6) setFile(step, file);
+  else refuse(step, `${file.name}: ${page.dataset.tooLarge}`);
+}
+
+function switchRecording(step, click) {
+  const isRepeat = click.detail > 1 || performance.now() - step.switchedAt < DOUBLE_CLICK_MS;
+  if (isRepeat || step.opening) return;
+  if (step.stop) stopRecording(step);
+  else startRecording(step);
 }
 
 async function startRecording(step) {
-  waiting = true;
+  step.opening = true;
   refresh();
   steps.forEach((each) => each.part("audio").pause());
   try {
@@ -80,13 +130,14 @@ async function startRecording(step) {
   } catch (error) {
     refuse(step, microphoneAdvice(error));
   }
-  waiting = false;
+  step.opening = false;
   refresh();
 }
 
 function stopRecording(step) {
   const sound = step.stop();
   step.stop = null;
+  step.switchedAt = performance.now();
   setFile(step, new File([sound], `recorded-${step.kind}.wav`, { type: sound.type }));
 }
 
@@ -112,37 +163,57 @@ function asBase64(file) {
 async function requestAnswer() {
   const uploads = {};
   for (const step of steps.filter((each) => each.file)) {
+    const lines = [...step.card.querySelectorAll("[data-part]")].filter(rangeIn);
+    const stretches = Object.fromEntries(lines.map((line) => [line.dataset.part, rangeIn(line)]));
     try {
-      uploads[step.kind] = { name: step.file.name, data: await asBase64(step.file) };
+      uploads[step.kind] = { name: step.file.name, data: await asBase64(step.file), stretches };
     } catch {
       const message = `${step.file.name}: it was moved or changed. Choose it again.`;
       return { refusals: { [step.kind]: message } };
     }
   }
-  return server.answer(uploads).catch(() => null);
+  const fields = pitchRange.querySelectorAll("input");
+  const pitch_range = rangeIn(pitchRange)?.map((end, at) => end ?? +fields[at].placeholder) ?? null;
+  return server.answer({ uploads, pitch_range }).catch(() => null);
+}
+
+// The server's answer, or null if none comes in time, or {} if the user cancels.
+async function awaitAnswer() {
+  const givenUp = new Promise((resolve) => (giveUp = resolve));
+  const started = Date.now();
+  clearResult();
+  progress.textContent = "Analysing…";
+  const clock = setInterval(() => {
+    const seconds = Math.round((Date.now() - started) / 1000);
+    progress.textContent = `Analysing… ${seconds} s`;
+    if (seconds >= MAX_WAIT_S) giveUp(null);
+  }, 1000);
+  const answer = await Promise.race([requestAnswer(), givenUp]);
+  clearInterval(clock);
+  giveUp = null;
+  progress.textContent = "";
+  return answer;
 }
 
 async function showAnswer() {
-  waiting = true;
-  clearResult();
-  refresh();
-  progress.textContent = "Analysing…";
-  const answer = await requestAnswer();
-  waiting = false;
+  const answer = await awaitAnswer();
   steps.forEach((step) => refuse(step, answer?.refusals?.[step.kind] ?? ""));
   if (answer?.result) {
     report = answer.report;
     outcome.innerHTML = answer.result;
+    steps.forEach((step) => (step.scored = Boolean(step.file)));
     // Counted in the result, since one file can hold both types.
-    const partial = outcome.querySelectorAll(".experts tr").length < steps.length;
+    const partial = outcome.querySelector("[data-heard]").dataset.heard < steps.length;
     progress.textContent = partial ? "This result rests on one recording. Both are better." : "";
     outcome.focus({ preventScroll: true });
     outcome.scrollIntoView({ behavior: "smooth" });
   } else if (answer?.refusals) {
     progress.textContent = "No result. Replace or remove what is marked above, and analyse again.";
     page.querySelector(".refusal:not([hidden])").scrollIntoView({ block: "nearest" });
+  } else if (answer) {
+    fail(answer.failure ?? "");
   } else {
-    progress.textContent = "No answer came. Check that the app is still running, and try again.";
+    fail("No answer came. Your recordings are kept: check that the app is running, and try again.");
   }
   refresh();
 }
@@ -150,7 +221,8 @@ async function showAnswer() {
 function saveReport() {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([report], { type: "text/html" }));
-  link.download = "voice-report.html";
+  // Swedish writes the local time in ISO's order.
+  link.download = `voice-report-${new Date().toLocaleString("sv").replace(/\D/g, "-")}.html`;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
@@ -162,10 +234,16 @@ function showPrompt() {
 }
 
 for (const step of steps) {
-  const picker = step.part("input");
-  step.part(".record").onclick = () => (step.stop ? stopRecording(step) : startRecording(step));
+  const picker = step.part("input[type=file]");
+  step.part(".record").onclick = (click) => switchRecording(step, click);
   step.part(".choose").onclick = () => picker.click();
   step.part(".remove").onclick = () => setFile(step, null);
+  step.part(".dismiss").onclick = () => refuse(step, "");
+  step.part(".keep").onclick = () => {
+    step.scored = false;
+    refresh();
+  };
+  step.part(".stretches").oninput = clearResult;
   // A browser cannot play every format that can be judged.
   step.part("audio").onloadedmetadata = ({ target }) => (target.hidden = false);
   picker.onchange = () => {
@@ -186,5 +264,14 @@ if (language) {
 }
 analyse.onclick = showAnswer;
 download.onclick = saveReport;
-reset.onclick = () => steps.forEach((step) => setFile(step, null));
+cancel.onclick = () => giveUp({});
+pitchRange.oninput = clearResult;
+reset.onclick = () => {
+  clearFields(pitchRange);
+  steps.forEach((step) => setFile(step, null));
+};
+window.addEventListener("beforeunload", (event) => {
+  if (steps.some((step) => step.file || step.stop)) event.preventDefault();
+});
+refresh();
 page.dataset.ready = "true";

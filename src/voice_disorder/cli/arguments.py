@@ -1,0 +1,103 @@
+"""The arguments that several commands share, and what they stand for."""
+
+import os
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+    from voice_disorder.corpora import TableOptions
+
+CORPUS = "a folder, a zip, a table or a Hub dataset"
+TABLE_OPTIONS = ("audio_folder", "table", "sheet", "encoding", "file_per_speaker", "name")
+
+
+def path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def add_model(parser: ArgumentParser, *, device: bool = True) -> None:
+    parser.add_argument("--model", help="a folder or org/name[@commit] (else the default model)")
+    if device:
+        parser.add_argument("--device", help="such as cpu or cuda:0 (else a GPU, if there is one)")
+
+
+def add_output_folder(parser: ArgumentParser) -> None:
+    parser.add_argument("--output", type=path, required=True, metavar="DIR")
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+
+
+def add_table_options(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("reading your own table")
+    group.add_argument("--audio-folder", type=path, metavar="DIR", help="where the recordings are")
+    group.add_argument("--table", type=path, metavar="FILE", help="the table for a folder")
+    group.add_argument("--sheet", help="the sheet of a workbook")
+    group.add_argument("--encoding", metavar="NAME", help="of a CSV file, such as cp1252")
+    for flag, form, example in (
+        ("--column", "NAME=HEADER", 'speaker="Pat Nr"'),
+        ("--value", "YOURS=STANDARD", "1=pathological"),
+    ):
+        group.add_argument(
+            flag, action="append", default=[], type=_pair, metavar=form, help=f"such as {example}"
+        )
+    group.add_argument("--file-per-speaker", action="store_true", help="each file is one speaker")
+    group.add_argument("--name", help="the corpus's name in ids, reports and cards")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise ArgumentTypeError(f"{text!r} lacks an equals sign")
+    return key, value
+
+
+def add_recipe_and_data(parser: ArgumentParser, metavar: str, meaning: str) -> None:
+    """Sets `recipe`, `overrides` and `data`."""
+    parser.set_defaults(recipe=None, overrides=[])
+    parser.add_argument("words", action=_RecipeWords, nargs="*", metavar=metavar, help=meaning)
+    parser.add_argument(
+        "--data", action=_RecipeWords, nargs="+", required=True, metavar="CORPUS", help=CORPUS
+    )
+
+
+class _RecipeWords(Action):
+    """`--data` takes every word up to the next option, so it must know the recipe's words too."""
+
+    def __call__(
+        self, parser: ArgumentParser, found: Namespace, words: Any, option_string: str | None = None
+    ) -> None:
+        for word in words or []:
+            if "=" in word and not os.path.exists(word):
+                found.overrides = [*found.overrides, word]
+            elif option_string and not word.endswith((".yaml", ".yml")):
+                found.data = [*(found.data or []), word]
+            elif found.recipe is None:
+                found.recipe = word
+            else:
+                parser.error(f"{word} would be a second recipe; a recipe's key is set as key=value")
+        if option_string and not found.data:
+            parser.error("--data needs a corpus")
+
+
+def picked(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
+def table_options(arguments: Namespace) -> "TableOptions":
+    from voice_disorder.corpora import TableOptions
+
+    given = {key: value for key, value in picked(arguments, *TABLE_OPTIONS).items() if value}
+    return TableOptions(columns=dict(arguments.column), values=dict(arguments.value), **given)
+
+
+def corpus(sources: list[str], arguments: Namespace) -> "Dataset":
+    from voice_disorder.corpora import load_corpus
+
+    return load_corpus(sources, **vars(table_options(arguments)))
+
+
+def is_first_process() -> bool:
+    """Under `accelerate launch`, the first process speaks for all."""
+    return os.environ.get("RANK", "0") == "0"

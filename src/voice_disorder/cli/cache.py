@@ -1,0 +1,40 @@
+"""Show or clear what the cache holds of people's voices."""
+
+import shutil
+from argparse import ArgumentParser, Namespace
+
+from voice_disorder.storage import cache_root
+
+# Only these are ever deleted: the cache may have been put in a folder that holds other things.
+CONTENTS = {
+    "enrichment": "augmented and synthetic copies of voices",
+    "unpacked": "recordings taken out of zips",
+    "hub": "corpora fetched from the Hub",
+    "features": "the backbones' features of recordings",
+    "landmarks": "fingerprints for finding duplicate recordings",
+}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--clear",
+        nargs="*",
+        choices=CONTENTS,
+        metavar="PART",
+        help=f"delete everything, or only some of: {', '.join(CONTENTS)}",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    root = cache_root()
+    cleared = [] if arguments.clear is None else arguments.clear or CONTENTS
+    print(f"The cache is {root}")
+    for name, meaning in CONTENTS.items():
+        folder = root / name
+        sizes = [file.lstat().st_size for file in folder.rglob("*") if not file.is_dir()]
+        if name in cleared and folder.is_dir():
+            for entry in list(folder.iterdir()):
+                is_folder = entry.is_dir() and not entry.is_symlink()
+                shutil.rmtree(entry) if is_folder else entry.unlink()
+            meaning = "deleted"
+        print(f"{name:<11}{len(sizes):>9,} files{sum(sizes) / 1e6:>10,.1f} MB  {meaning}")

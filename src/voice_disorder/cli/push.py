@@ -1,0 +1,31 @@
+"""Publish a run's model, or a corpus, on the Hugging Face Hub."""
+
+from argparse import ArgumentParser, Namespace
+
+from voice_disorder.cli.arguments import add_table_options, picked, table_options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("source", metavar="DIR_OR_CORPUS")
+    parser.add_argument("repo_id", metavar="org/name")
+    parser.add_argument("--public", action="store_true", help="the repo is private otherwise")
+    parser.add_argument(
+        "--keep-column", action="append", default=[], metavar="NAME", help="push this column too"
+    )
+    parser.add_argument("--augment", action="store_true", help="add a corpus's augmented split")
+    parser.add_argument("--synthesize", action="store_true", help="add a corpus's synthetic split")
+    add_table_options(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from voice_disorder.hub.push import push
+
+    url = push(
+        arguments.source,
+        arguments.repo_id,
+        private=not arguments.public,
+        options=table_options(arguments),
+        keep_columns=arguments.keep_column,
+        **picked(arguments, "augment", "synthesize"),
+    )
+    print(url)

@@ -1,0 +1,172 @@
+"""The work behind `predict`: one session in words, or many as rows."""
+
+import json
+import logging
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from voice_disorder import __version__
+from voice_disorder.audio.errors import RecordingError
+from voice_disorder.audio.sessions import RECORDING_TYPES, DatasetSessions, Session
+from voice_disorder.cli.arguments import picked
+from voice_disorder.measures.praat import PRAAT_MISSING, has_praat
+from voice_disorder.model.answer import ASSUMES_DISORDER, Answer, Refusal
+from voice_disorder.model.pipeline import VoiceDisorderPipeline
+from voice_disorder.screening import wording
+from voice_disorder.screening.loading import load_pipeline
+from voice_disorder.screening.session import screen_session
+from voice_disorder.screening.table import ResumableFile, csv_line, score_columns, score_row
+from voice_disorder.storage import check_output, digest, write_text
+
+logger = logging.getLogger(__name__)
+
+SESSION_FACTS = ("speaker", "visit", "date")
+ROW_BYTES, REPORT_BYTES = 400, 500_000
+MEASURE_OPTIONS = ("threshold", "pitch_range")
+
+
+def print_session(session: Session, arguments: Namespace) -> int:
+    """Print one session's answer, write its report if asked, and return the exit status."""
+    if report := arguments.report:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise ValueError(f"The report is a web page: give {report} the ending .html.")
+        check_output(
+            report, overwrite=arguments.overwrite, inputs=_files(session), needed_bytes=REPORT_BYTES
+        )
+    pipe = load_pipeline(arguments.model, arguments.device)
+    measures = arguments.measures or bool(report and has_praat())
+    try:
+        result = screen_session(
+            pipe, session, measures=measures, **picked(arguments, *MEASURE_OPTIONS)
+        )
+    except RecordingError as error:
+        if arguments.json:
+            print(json.dumps({"error": error.as_dict()}, indent=2))
+        else:
+            print(error, file=sys.stderr)
+        return 1
+    if report:
+        # Imported late: the drawing library takes a second to load.
+        from voice_disorder.screening.report import report_html, result_html
+
+        if not measures:
+            logger.warning(PRAAT_MISSING)
+        write_text(report, report_html(result, result_html(result)))
+        logger.info("Wrote the report to %s.", report)
+    if not arguments.measures:
+        result.answer.pop("measures", None)
+    print(json.dumps(result.answer, indent=2) if arguments.json else wording.as_text(result))
+    return 0
+
+
+def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
+    """Write a line per session, to `--output` or else to the terminal; return the exit status."""
+    pipe, output = load_pipeline(arguments.model, arguments.device), arguments.output
+    config = pipe.model.config
+    names = [name for name in SESSION_FACTS if name in sessions.dataset.column_names]
+    kinds = [kind for kind in RECORDING_TYPES if config.expert_for(kind)]
+    columns = score_columns(config.rules, kinds, names, arguments.measures)
+    facts = sessions.dataset.select_columns(names)
+    records, keys = [], [digest(pipe.identity, __version__, columns, _settings(arguments))]
+    for session, rows in zip(sessions, sessions.rows.values(), strict=True):
+        records.append({"session": session.name, **facts[rows[0]], "files": _files(session)})
+        keys.append(digest(records[-1], [_state(*each) for each in session.recordings]))
+
+    file = ResumableFile(output, keys) if output else None
+    if file:
+        _check_table(file, records, arguments)
+    done, refused = (max(file.done - 1, 0), file.refused) if file else (0, 0)
+    if done:
+        logger.info("Going on after the %d sessions that %s has.", done, output)
+    answers = _answers(pipe, islice(sessions, done, None), arguments)
+    assumes_disorder = False
+    with file.writing() if file else nullcontext():
+        write = file.write if file else lambda line, refused=False: print(line, end="", flush=True)
+        if not (file and file.done):
+            write("" if arguments.json else csv_line(columns))
+        progress = tqdm(answers, "Scoring", len(records), initial=done, unit="session", delay=2)
+        for facts_and_files, answer in zip(records[done:], progress, strict=True):
+            record: dict[str, Any] = facts_and_files | answer
+            if arguments.json:
+                line = json.dumps(record, default=str) + "\n"
+            else:
+                line = csv_line(map(score_row(record, config.target).get, columns))
+            write(line, "error" in record)
+            refused += "error" in record
+            assumes_disorder |= ASSUMES_DISORDER in record.get("warnings", [])
+
+    destination = f" into {output}" if output else ""
+    logger.info("Scored %d of %d sessions%s.", len(records) - refused, len(records), destination)
+    if assumes_disorder:
+        logger.warning(ASSUMES_DISORDER["message"])
+    if refused:
+        logger.warning("%d could not be scored: each row gives the reason under 'error'.", refused)
+    return 1 if refused else 0
+
+
+def _settings(arguments: Namespace) -> dict[str, object]:
+    return picked(arguments, "json", *MEASURE_OPTIONS)
+
+
+def _answers(
+    pipe: VoiceDisorderPipeline, sessions: Iterable[Session], arguments: Namespace
+) -> Iterator[Answer | Refusal]:
+    """A wrong threshold is refused here and now, before the output is touched."""
+    streamed = pipe.stream(sessions, threshold=arguments.threshold, on_error="record")
+    if not arguments.measures:
+        return streamed
+
+    def measured(session: Session) -> Answer | Refusal:
+        options = picked(arguments, *MEASURE_OPTIONS)
+        try:
+            return screen_session(pipe, session, measures=True, **options).answer
+        except RecordingError as error:
+            return {"error": error.as_dict()}
+
+    return map(measured, sessions)
+
+
+def _files(session: Session) -> list[str]:
+    sources = (source for source, _ in session.recordings if source)
+    names = (source["path"] if isinstance(source, dict) else source for source in sources)
+    return [str(name) for name in names if name]
+
+
+def _state(audio: dict[str, Any] | None, recording_type: str | None) -> str:
+    """What changes when a recording does."""
+    if audio and audio["bytes"] is None and os.path.isfile(audio["path"] or ""):
+        status = os.stat(audio["path"])
+        return digest(recording_type, status.st_size, status.st_mtime_ns)
+    return digest(recording_type, audio)
+
+
+def _check_table(file: ResumableFile, records: list[dict[str, Any]], arguments: Namespace) -> None:
+    output, sources = file.path, [Path(source).expanduser() for source in arguments.sources]
+    inputs = [*sources, *filter(None, [arguments.table])]
+    inputs += [name for record in records for name in record["files"]]
+    # Among the recordings, any table but one of scores may be the one that describes them.
+    folders = [folder.resolve() for folder in (*sources, arguments.audio_folder) if folder]
+    if any(map(output.resolve().is_relative_to, folders)) and not _may_hold_scores(output):
+        inputs.append(output)
+    check_output(
+        output,
+        overwrite=arguments.overwrite or bool(file.done),
+        inputs=inputs,
+        needed_bytes=ROW_BYTES * (len(records) - file.done),
+    )
+
+
+def _may_hold_scores(path: Path) -> bool:
+    if not path.is_file():
+        return True
+    with path.open("rb") as file:
+        first = file.readline(100_000).rstrip()
+    return not first or first.endswith(b",error_code,error") or first.startswith(b'{"session": ')

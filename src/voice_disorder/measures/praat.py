@@ -1,0 +1,142 @@
+"""Praat's analyses of one stretch of voice: pitch, CPPS, jitter, shimmer and HNR."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from parselmouth import Sound
+
+PRAAT_MISSING = (
+    "The acoustic measures and the pitch track need Praat. "
+    'Install it: pip install "voice-disorder[measures]"'
+)
+LOCK = threading.Lock()  # Praat is not thread-safe
+
+PitchRange = tuple[float, float]
+WIDEST_PITCH_RANGE = (60.0, 600.0)
+PITCH_LIMITS_HZ = (30, 1500)
+PITCH_STEP_S = 0.01
+# Multiples of the typical pitch. A held vowel's half and double both lie outside its range.
+AROUND_TYPICAL_PITCH = {"vowel": (0.6, 1.7), "sentence": (0.55, 2.5)}
+# A subharmonic's own partials lie at least this far under those of the voice.
+SUBHARMONIC_DB = {2: 7.0, 3: 12.0}
+CPPS_CEILING_HZ = 5000
+MIN_STRETCH_S = 0.15  # the cepstrogram's window lasts 0.1 s
+PERIODS = (0, 0, 0.0001, 0.02, 1.3)
+MAX_AMPLITUDE_FACTOR = 1.6
+
+
+@dataclass
+class Stretch:
+    """Praat's findings on one unbroken stretch. `pitch_hz` is NaN where it is unvoiced."""
+
+    seconds: float
+    times_s: np.ndarray
+    pitch_hz: np.ndarray
+    values: dict[str, float]
+
+
+def has_praat() -> bool:
+    return find_spec("parselmouth") is not None
+
+
+def require_praat() -> None:
+    if not has_praat():
+        raise ValueError(PRAAT_MISSING)
+
+
+def praat_version() -> str:
+    from parselmouth import PRAAT_VERSION
+
+    return PRAAT_VERSION
+
+
+def check_pitch_range(pitch_range: PitchRange) -> None:
+    (floor, ceiling), (lowest, highest) = pitch_range, PITCH_LIMITS_HZ
+    if not lowest <= floor < ceiling <= highest:
+        raise ValueError(
+            f"A pitch range runs from a lower to a higher value between {lowest} and {highest} Hz, "
+            f"not from {floor:g} to {ceiling:g}."
+        )
+
+
+def call(*arguments: object) -> Any:
+    from parselmouth import praat
+
+    return praat.call(*arguments)
+
+
+def as_sound(samples: np.ndarray, rate: float, start_s: float = 0) -> "Sound":
+    from parselmouth import Sound
+
+    return Sound(samples.astype(np.float64), rate, start_s)
+
+
+def cpps(sound: "Sound") -> float:
+    cepstrogram = call(sound, "To PowerCepstrogram", 60, 0.002, CPPS_CEILING_HZ, 50)
+    smoothing, peak_search = (False, 0.01, 0.001), (60, 330, 0.05, "Parabolic")
+    return call(cepstrogram, "Get CPPS", *smoothing, *peak_search, 0.001, 0, "Straight", "Robust")
+
+
+def without_pauses(sound: "Sound") -> "Sound":
+    grid = call(sound, "To TextGrid (silences)", 50, 0.003, -25, 0.1, 0.1, "pause", "sound")
+    parts = call([sound, grid], "Extract intervals where", 1, False, "is equal to", "sound")
+    return call(parts, "Concatenate")
+
+
+def own_pitch_range(sounds: Sequence["Sound"], recording_type: str) -> PitchRange:
+    """A range around the voice's typical pitch, within which Praat cannot slip an octave."""
+    floor, ceiling = WIDEST_PITCH_RANGE
+    found = []
+    for sound in sounds:
+        pitch = sound.to_pitch_ac(0.03, floor, pitch_ceiling=ceiling)
+        frames = zip(pitch.xs(), pitch.selected_array["frequency"], strict=True)
+        found += [_fundamental(sound, time, hertz) for time, hertz in frames if hertz]
+    if len(found) < 3:
+        return WIDEST_PITCH_RANGE
+    typical = float(np.quantile(found, 0.5, method="higher"))
+    below, above = AROUND_TYPICAL_PITCH[recording_type]
+    return max(floor, below * typical), above * typical
+
+
+def _fundamental(sound: "Sound", time_s: float, hertz: float) -> float:
+    """Two or three unlike cycles repeat better than one, so Praat may report a subharmonic."""
+    rate = sound.sampling_frequency
+    centre, half = round((time_s - sound.xmin) * rate), round(3 * rate / hertz)
+    frame = sound.values[0, max(centre - half, 0) : centre + half]
+    numbers = np.arange(1, 7)
+    waves = np.exp(-2j * np.pi * hertz / rate * np.outer(numbers, np.arange(len(frame))))
+    power = np.abs(waves @ (frame * np.hanning(len(frame)))) ** 2
+    for factor, margin_db in SUBHARMONIC_DB.items():
+        shared = numbers % factor == 0
+        # The lowest partial decides too: a formant alone can lift every second or third one.
+        weak = max(power[~shared].mean() / power[shared].mean(), power[0] / power[factor - 1])
+        if weak < 10 ** (-margin_db / 10) and factor * hertz <= WIDEST_PITCH_RANGE[1]:
+            return factor * hertz
+    return hertz
+
+
+def measure_stretch(sound: "Sound", recording_type: str, pitch_range: PitchRange) -> Stretch:
+    floor, ceiling = pitch_range
+    pitch = sound.to_pitch_cc(PITCH_STEP_S, floor, pitch_ceiling=ceiling)
+    if recording_type == "vowel":
+        pulses = call([sound, pitch], "To PointProcess (cc)")
+        shimmer = call([sound, pulses], "Get shimmer (local)", *PERIODS, MAX_AMPLITUDE_FACTOR)
+        harmonicity = sound.to_harmonicity_cc(PITCH_STEP_S, min(floor, 60), 0.1, 1.0)
+        values = {
+            "cpps_db": cpps(sound),
+            "jitter_percent": 100 * call(pulses, "Get jitter (local)", *PERIODS),
+            "shimmer_percent": 100 * shimmer,
+            "hnr_db": call(harmonicity, "Get mean", 0, 0),
+        }
+    else:
+        speech = without_pauses(sound)
+        values = {"cpps_db": cpps(speech) if speech.duration >= MIN_STRETCH_S else math.nan}
+    hertz = pitch.selected_array["frequency"]
+    return Stretch(sound.duration, pitch.xs(), np.where(hertz > 0, hertz, np.nan), values)
