@@ -1,6 +1,6 @@
 """Compute the healthy ranges shown beside the measures, and AVQI's correlation with severity.
 
-    python recipes/release/healthy_ranges.py CORPORA/pvqd CORPORA/svd
+python recipes/release/healthy_ranges.py CORPORA/pvqd CORPORA/svd
 """
 
 import argparse

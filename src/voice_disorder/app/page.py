@@ -63,7 +63,9 @@ class Screening:
             session, refusals = Session([]), {}
             for kind in self.recording_types:
                 try:
-                    session.recordings += self._prepared(uploads[kind], kind) if kind in uploads else []
+                    session.recordings += (
+                        self._prepared(uploads[kind], kind) if kind in uploads else []
+                    )
                 except RecordingError as error:
                     refusals[kind] = str(error)
             if refusals:

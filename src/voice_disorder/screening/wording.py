@@ -264,5 +264,7 @@ def _measure_table(measures: Mapping[str, Any]) -> list[str]:
         rows.append((heading, "", "", ""))
         for line in lines:
             women, men = line.healthy
-            rows.append((f"  {line.title}", line.value + " *" * (not line.is_comparable), women, men))
+            rows.append(
+                (f"  {line.title}", line.value + " *" * (not line.is_comparable), women, men)
+            )
     return ["{:<19}{:<14}{:<16}{}".format(*row).rstrip() for row in rows]

@@ -1,0 +1,92 @@
+"""Write docs/api.md from the docstrings: `python recipes/release/api_reference.py`.
+
+The source is read, not imported, so this takes a second.
+"""
+
+from pathlib import Path
+
+import griffe
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGE = ROOT / "docs" / "api.md"
+PACKAGE = "voice_disorder"
+# By the paths that users import them from.
+TOPICS = {
+    "Scoring": [
+        "VoiceDisorderPipeline",
+        "RecordingError",
+        "measures.session_measures",
+        "measures.catalogue.healthy_range",
+        "app.launch",
+    ],
+    "The model": ["VoiceDisorderModel", "VoiceDisorderConfig", "VoiceDisorderFeatureExtractor"],
+    "Corpora": ["load_corpus", "corpora.combine_corpora"],
+    "Enrichment": [
+        "augment",
+        "synthesize",
+        "enrich.AugmentationSettings",
+        "enrich.SynthesisSettings",
+        "enrich.usable_rows",
+        "enrich.licences_of",
+    ],
+    "Training and evaluation": [
+        "train",
+        "evaluation.run.evaluate_model",
+        "evaluation.summary_lines",
+        "evaluation.paired_difference",
+    ],
+    "The Hub": [
+        "hub.push.push",
+        "hub.corpus.push_corpus",
+        "hub.corpus.load_pushed_corpus",
+        "hub.cards.model_card",
+    ],
+}
+
+
+def reference() -> str:
+    package = griffe.load(PACKAGE, search_paths=[ROOT / "src"], allow_inspection=False)
+    parts = [
+        "# API reference",
+        "`python recipes/release/api_reference.py` builds this page from the docstrings.",
+    ]
+    for topic, names in TOPICS.items():
+        parts.append(f"## {topic}")
+        for name in names:
+            member = package[name]
+            parts += [f"### `{PACKAGE}.{name}`", *described(member)]
+            for method in member.functions.values() if member.is_class else []:
+                if method.docstring and (method.name == "__call__" or method.is_public):
+                    parts += [f"#### `{member.name}.{method.name}`", *described(method)]
+    return "\n\n".join(parts) + "\n"
+
+
+def described(member: griffe.Object) -> list[str]:
+    """The signature, and the docstring as Markdown."""
+    parts = [f"```python\n{member.signature()}\n```"] if member.is_function else []
+    text = member.docstring.value if member.docstring else ""
+    # griffe reads a session in the interpreter only under the plural heading.
+    docstring = griffe.Docstring(text.replace("\nExample:\n", "\nExamples:\n"))
+    for section in docstring.parse("google", warnings=False):
+        if section.kind == "text":
+            parts.append(section.value)
+        elif section.kind == "examples":
+            parts += [f"```python\n{lines}\n```" for _, lines in section.value]
+        elif section.kind == "parameters":
+            rows = [f"| `{each.name}` | {cell(each.description)} |" for each in section.value]
+            parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *rows]))
+        else:
+            items = section.value if isinstance(section.value, list) else [section.value]
+            title = section.title or section.kind.value.capitalize()
+            for item in items:
+                error = f"`{item.annotation}`: " if section.kind == "raises" else ""
+                parts.append(f"**{title}.** {error}{cell(item.description)}")
+    return [part for part in parts if part]
+
+
+def cell(text: str) -> str:
+    return " ".join(text.split()).replace("|", "\\|")
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
