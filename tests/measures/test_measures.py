@@ -171,6 +171,13 @@ def test_pauses_do_not_lower_a_sentences_cpps():
     assert halting == pytest.approx(fluent, abs=1.5)
 
 
+def test_speech_of_short_bursts_alone_is_still_measured():
+    burst = np.r_[np.zeros(RATE // 2), np.hanning(200), np.zeros(RATE // 2)]
+    measures = session_measures([recording(burst, recording_type="sentence"), recording(steady())])
+    assert measures["sentence"]["f0_hz"] is None
+    assert "little_speech" in [each["code"] for each in measures["cautions"]]
+
+
 def test_an_a_is_measured_alone_and_every_vowel_is_timed():
     a, i = recording(steady(120), vowel="a"), recording(steady(160, seconds=1), vowel="other")
     measures = session_measures([i, a])

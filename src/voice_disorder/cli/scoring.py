@@ -120,9 +120,9 @@ def _answers(
     pipe: VoiceDisorderPipeline, sessions: Iterable[Session], arguments: Namespace
 ) -> Iterator[Answer | Refusal]:
     """A wrong threshold is refused here and now, before the output is touched."""
-    streamed = pipe.stream(sessions, threshold=arguments.threshold, on_error="record")
     if not arguments.measures:
-        return streamed
+        return pipe.stream(sessions, threshold=arguments.threshold, on_error="record")
+    pipe([], threshold=arguments.threshold)
 
     def measured(session: Session) -> Answer | Refusal:
         options = picked(arguments, *MEASURE_OPTIONS)

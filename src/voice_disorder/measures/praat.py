@@ -2,6 +2,7 @@
 
 import math
 import threading
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -85,7 +86,10 @@ def cpps(sound: "Sound") -> float:
 
 
 def without_pauses(sound: "Sound") -> "Sound":
-    grid = call(sound, "To TextGrid (silences)", 50, 0.003, -25, 0.1, 0.1, "pause", "sound")
+    with warnings.catch_warnings(action="ignore"):  # Praat remarks on speech that has no pause
+        grid = call(sound, "To TextGrid (silences)", 50, 0.003, -25, 0.1, 0.1, "pause", "sound")
+    if not call(grid, "Count intervals where", 1, "is equal to", "sound"):
+        return sound  # no syllable lasts a tenth of a second
     parts = call([sound, grid], "Extract intervals where", 1, False, "is equal to", "sound")
     return call(parts, "Concatenate")
 
