@@ -171,10 +171,10 @@ def test_pauses_do_not_lower_a_sentences_cpps():
     assert halting == pytest.approx(fluent, abs=1.5)
 
 
-def test_speech_of_short_bursts_alone_is_still_measured():
+def test_too_little_speech_gives_no_avqi_and_says_so():
     burst = np.r_[np.zeros(RATE // 2), np.hanning(200), np.zeros(RATE // 2)]
     measures = session_measures([recording(burst, recording_type="sentence"), recording(steady())])
-    assert measures["sentence"]["f0_hz"] is None
+    assert measures["sentence"]["f0_hz"] is measures["avqi"] is None
     assert "little_speech" in [each["code"] for each in measures["cautions"]]
 
 

@@ -40,6 +40,9 @@ def avqi_parts(sentences: Sequence["Sound"], vowel: "Sound") -> dict[str, float]
     speech = _voiced(call([_high_passed(sound, rate) for sound in sentences], "Concatenate"))
     held = _high_passed(vowel, rate).values[0, -round(VOWEL_S * rate) :]
     sound = as_sound(np.r_[np.zeros(round(0.001 * rate)), speech, held], rate)
+    seconds = {"speech_s": len(speech) / rate, "vowel_s": len(held) / rate}
+    if not len(speech) or sound.duration <= 1:  # the spectrum is read in steps of 1 Hz
+        return dict.fromkeys(WEIGHTS, math.nan) | seconds
 
     spectrum = call(sound, "To Ltas", 1)
     trend = call(spectrum, "Compute trend line", 1, CEILING_HZ)
@@ -53,8 +56,7 @@ def avqi_parts(sentences: Sequence["Sound"], vowel: "Sound") -> dict[str, float]
         "shimmer_db": call(cycles, "Get shimmer (local_dB)", *PERIODS, MAX_AMPLITUDE_FACTOR),
         "slope_db": call(spectrum, "Get slope", *bands),
         "tilt_db": call(trend, "Get slope", *bands),
-        "speech_s": len(speech) / rate,
-        "vowel_s": len(held) / rate,
+        **seconds,
     }
 
 
