@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import tempfile
+from dataclasses import replace
 from unittest import mock
 from urllib.parse import urlsplit
 
@@ -15,8 +16,13 @@ import soundfile
 from signals import write_voice
 
 from voice_disorder.app.page import MAX_UPLOAD_MB
+from voice_disorder.audio.errors import warning
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
+from voice_disorder.audio.sessions import as_session
+from voice_disorder.measures.cautions import CAUSES
 from voice_disorder.screening.loading import load_pipeline
+from voice_disorder.screening.report import DETAILS, report_html, result_html
+from voice_disorder.screening.session import screen_session
 from voice_disorder.screening.wording import CAVEAT, format_score
 
 server = pytest.importorskip("voice_disorder.app.page")
@@ -129,11 +135,15 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
+    page.get_by_text("Add the patient's details").click()
+    page.get_by_label("Patient").fill("<u>Müller</u>")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download report").click()
+    assert re.fullmatch(r"voice-report-u-M.+ller-u-[\d-]+\.html", download.value.suggested_filename)
     printed, requests = page.context.browser.new_page(), []
     printed.on("request", lambda request: requests.append(request.url))
     printed.set_content(download.value.path().read_text(encoding="utf-8"))
+    assert printed.inner_text(".details").strip() == "Patient: <u>Müller</u>"
     assert printed.text_content(".result").split() == page.text_content(".result").split()
     assert printed.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 2
     assert [url for url in requests if not url.startswith("data:")] == []
@@ -142,6 +152,28 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
 
     choose(page, "vowel", voices["sentence"])
     assert page.inner_text(".outcome") == "" and not page.is_visible(".download")
+
+
+def test_the_fullest_report_prints_on_one_page(tab, voices, tiny_model, tmp_path):
+    names = {kind: f"{'Müller-Lüdenscheidt_2026-03-01_' * 4}{kind}.wav" for kind in voices}
+    files = {kind: shutil.copy(file, tmp_path / names[kind]) for kind, file in voices.items()}
+    result = screen_session(load_pipeline(tiny_model), as_session(files), measures=True)
+    scales = ("severity", "roughness", "breathiness", "strain")
+    scale = {"column": "capev_severity", "minimum": 0, "maximum": 100}
+    result.rules = replace(result.rules, ratings=dict.fromkeys(scales, scale))
+    result.training = {"prevalence": 0.5, "corpora": ["a corpus"] * 8}
+    result.answer["ratings"] = dict.fromkeys(scales, {"value": 42, "low": 23, "high": 61})
+    result.answer["warnings"] = [warning("noisy", names["vowel"], "it is noisy. " * 12)] * 4
+    cautions = [{"message": cause, "measures": ["avqi"]} for cause in CAUSES.values()]
+    result.answer["measures"]["cautions"] = cautions[:6]
+    printed = tab.context.browser.new_page()
+    printed.set_content(report_html(result, result_html(result)))
+    for title, length in DETAILS.items():
+        fill = "(line, text) => { line.hidden = false; line.lastChild.textContent = text }"
+        printed.locator(f"[data-detail={title}]").evaluate(fill, "word " * (length // 5))
+    pdf = printed.pdf(format="A4", path=tmp_path / "report.pdf")
+    assert len(re.findall(rb"/Type /Page\b", pdf)) == 1
+    printed.close()
 
 
 def test_a_refusal_says_why_and_can_be_mended(page, voices, tmp_path):

@@ -18,7 +18,7 @@ from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.audio.sessions import RECORDING_TYPES, Session
 from voice_disorder.measures.praat import PRAAT_MISSING, PitchRange, check_pitch_range, has_praat
 from voice_disorder.screening.loading import load_pipeline
-from voice_disorder.screening.report import STYLE, report_html, result_html
+from voice_disorder.screening.report import DETAILS, STYLE, report_html, result_html
 from voice_disorder.screening.session import chosen_stretches, screen_session
 from voice_disorder.screening.wording import CAVEAT
 
@@ -110,6 +110,7 @@ def build_page(screening: Screening) -> gr.Blocks:
         max_upload_mb=MAX_UPLOAD_MB,
         too_large=TOO_LARGE,
         caveat=CAVEAT,
+        details=DETAILS,
     )
     with gr.Blocks(title="Voice screening", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(

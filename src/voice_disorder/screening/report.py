@@ -15,6 +15,8 @@ from voice_disorder.screening.drawing import draw
 from voice_disorder.screening.session import Result
 
 STYLE = (Path(__file__).parent / "templates" / "result.css").read_text(encoding="utf-8")
+# The report's optional fields, with the most characters that leave it on one page.
+DETAILS = {"Patient": 60, "Age": 10, "Sex": 20, "Recorded": 30, "Clinician": 60, "Notes": 400}
 
 _TEMPLATES = Environment(
     loader=PackageLoader("voice_disorder.screening"),
@@ -38,7 +40,7 @@ def result_html(result: Result) -> str:
         verdict=wording.verdict_of(result),
         threshold=rules.threshold,
         band=rules.uncertain_band if isinstance(rules.task, Detection) else None,
-        heard=list(result.answer["experts"]),
+        lacking=next(iter(result.lacking_types), None),
         ratings=wording.rating_lines(result),
         ratings_title=wording.ratings_title(result),
         warnings=[_without_folder(warning) for warning in wording.recording_warnings(result)],
@@ -60,6 +62,7 @@ def report_html(result: Result, body: str) -> str:
         model=result.answer["model"],
         training=result.training,
         version=__version__,
+        details=DETAILS,
         praat=praat_version() if "measures" in result.answer else None,
     )
 

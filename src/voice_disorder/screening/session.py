@@ -1,13 +1,13 @@
 """One session's answer with what it rests on, for `predict` and the page."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from voice_disorder.audio.clips import PreparedRecording, PreparedSession
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.loading import load_recording
-from voice_disorder.audio.sessions import Session
+from voice_disorder.audio.sessions import RECORDING_TYPES, Session
 from voice_disorder.measures.praat import PitchRange, Stretch
 from voice_disorder.measures.session import examine
 from voice_disorder.model.answer import Answer, Rules
@@ -25,6 +25,7 @@ class Result:
     training: Mapping[str, object]
     recordings: list[PreparedRecording]
     stretches: list[list[Stretch]]  # measured, for each recording
+    lacking_types: Sequence[str] = ()  # that the model would have scored
 
 
 def screen_session(
@@ -57,7 +58,8 @@ def screen_session(
         examination = examine(prepared.recordings, pitch_range)
         answer["measures"], stretches = examination.measures, examination.stretches
     rules = config.rules if threshold is None else replace(config.rules, threshold=threshold)
-    return Result(answer, rules, config.training, prepared.recordings, stretches)
+    lacking = [k for k in RECORDING_TYPES if config.expert_for(k) and k not in answer["experts"]]
+    return Result(answer, rules, config.training, prepared.recordings, stretches, lacking)
 
 
 def chosen_stretches(

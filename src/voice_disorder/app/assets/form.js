@@ -9,6 +9,7 @@ const [analyse, download, reset, cancel, spinner, progress, failure, outcome, la
   ".analyse", ".download", ".reset", ".cancel", "progress", ".progress", ".failure", ".outcome",
   "select", ".pitch-range",
 ].map((selector) => page.querySelector(selector));
+const patient = page.querySelector(".patient");
 const steps = [...page.querySelectorAll(".step")].map((card) => ({
   card,
   kind: card.dataset.kind,
@@ -68,6 +69,10 @@ function clearResult() {
 }
 
 function setFile(step, file) {
+  // The last result's details must not pass unseen to the next report.
+  for (const details of step.scored ? [patient, pitchRange] : []) {
+    details.open = [...details.querySelectorAll("input")].some((field) => field.value);
+  }
   step.file = file;
   step.scored = false;
   step.part(".status").textContent = file ? file.name : "No recording yet";
@@ -202,9 +207,6 @@ async function showAnswer() {
     report = answer.report;
     outcome.innerHTML = answer.result;
     steps.forEach((step) => (step.scored = Boolean(step.file)));
-    // Counted in the result, since one file can hold both types.
-    const partial = outcome.querySelector("[data-heard]").dataset.heard < steps.length;
-    progress.textContent = partial ? "This result rests on one recording. Both are better." : "";
     outcome.focus({ preventScroll: true });
     outcome.scrollIntoView({ behavior: "smooth" });
   } else if (answer?.refusals) {
@@ -218,11 +220,21 @@ async function showAnswer() {
   refresh();
 }
 
+// The details are added here, so that they never reach the server.
 function saveReport() {
+  const saved = new DOMParser().parseFromString(report, "text/html");
+  const details = Object.fromEntries(
+    [...patient.querySelectorAll("input")].map(({ name, value }) => [name, value.trim()]),
+  );
+  for (const line of saved.querySelectorAll("[data-detail]")) {
+    line.querySelector("bdi").textContent = details[line.dataset.detail];
+    line.hidden = !details[line.dataset.detail];
+  }
+  const html = `<!doctype html>\n${saved.documentElement.outerHTML}`;
+  const now = new Date().toLocaleString("sv"); // the local time, in ISO's order
   const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob([report], { type: "text/html" }));
-  // Swedish writes the local time in ISO's order.
-  link.download = `voice-report-${new Date().toLocaleString("sv").replace(/\D/g, "-")}.html`;
+  link.href = URL.createObjectURL(new Blob([html], { type: "text/html" }));
+  link.download = `voice-report ${details.Patient} ${now}`.replace(/[^\p{L}\p{N}]+/gu, "-") + ".html";
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
@@ -267,7 +279,7 @@ download.onclick = saveReport;
 cancel.onclick = () => giveUp({});
 pitchRange.oninput = clearResult;
 reset.onclick = () => {
-  clearFields(pitchRange);
+  [pitchRange, patient].forEach(clearFields);
   steps.forEach((step) => setFile(step, null));
 };
 window.addEventListener("beforeunload", (event) => {
