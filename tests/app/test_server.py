@@ -162,7 +162,7 @@ def test_the_fullest_report_prints_on_one_page(tab, voices, tiny_model, tmp_path
     scale = {"column": "capev_severity", "minimum": 0, "maximum": 100}
     result.rules = replace(result.rules, ratings=dict.fromkeys(scales, scale))
     result.training = {"prevalence": 0.5, "corpora": ["a corpus"] * 8}
-    result.answer["ratings"] = dict.fromkeys(scales, {"value": 42, "low": 23, "high": 61})
+    result.answer["ratings"] = {key: {"value": 42, "low": 23, "high": 61} for key in scales}
     result.answer["warnings"] = [warning("noisy", names["vowel"], "it is noisy. " * 12)] * 4
     cautions = [{"message": cause, "measures": ["avqi"]} for cause in CAUSES.values()]
     result.answer["measures"]["cautions"] = cautions[:6]
