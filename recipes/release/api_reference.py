@@ -42,6 +42,8 @@ TOPICS = {
         "hub.cards.model_card",
     ],
 }
+# The rest are called by transformers or by training.
+METHODS = ("__call__", "stream", "forward", "from_pretrained", "save_pretrained", "push_to_hub")
 
 
 def reference() -> str:
@@ -55,15 +57,18 @@ def reference() -> str:
         for name in names:
             member = package[name]
             parts += [f"### `{PACKAGE}.{name}`", *described(member)]
-            for method in member.functions.values() if member.is_class else []:
-                if method.docstring and (method.name == "__call__" or method.is_public):
-                    parts += [f"#### `{member.name}.{method.name}`", *described(method)]
+            for method in METHODS if member.is_class else []:
+                if method in member.functions and member[method].docstring:
+                    parts += [f"#### `{member.name}.{method}`", *described(member[method])]
     return "\n\n".join(parts) + "\n"
 
 
-def described(member: griffe.Object) -> list[str]:
+def described(member: griffe.Object | griffe.Alias) -> list[str]:
     """The signature, and the docstring as Markdown."""
-    parts = [f"```python\n{member.signature()}\n```"] if member.is_function else []
+    member = member.final_target if isinstance(member, griffe.Alias) else member
+    parts = []
+    if isinstance(member, griffe.Function):
+        parts.append(f"```python\n{member.signature()}\n```")
     text = member.docstring.value if member.docstring else ""
     # griffe reads a session in the interpreter only under the plural heading.
     docstring = griffe.Docstring(text.replace("\nExample:\n", "\nExamples:\n"))

@@ -32,7 +32,7 @@ MEASURES = (
     Measure("jitter_percent", "Jitter", "%", 2, "Unsteady pitch.", True, True),
     Measure("shimmer_percent", "Shimmer", "%", 2, "Unsteady level.", True, True),
     Measure("hnr_db", "HNR", "dB", 1, "Lower is noisier.", True, True),
-    Measure("phonation_s", "Phonation time", "s", 1, "The longest take.", vowel_only=True),
+    Measure("phonation_s", "Phonation time", "s", 1, vowel_only=True),
 )
 AVQI = Measure("avqi", "AVQI v03.01", "", 2, "Higher is hoarser.", of_quality=True)
 AVQI_PARTS = (

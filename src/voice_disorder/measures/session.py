@@ -84,10 +84,10 @@ def examine(
         for kind, same in voices.items():
             sounds = [(voice.index, sound) for voice in same for sound in _sounds(voice)]
             limits = pitch_range or praat.own_pitch_range([sound for _, sound in sounds], kind)
-            found = [praat.measure_stretch(sound, kind, limits) for _, sound in sounds]
-            for (index, _), stretch in zip(sounds, found, strict=True):
+            measured = [praat.measure_stretch(sound, kind, limits) for _, sound in sounds]
+            for (index, _), stretch in zip(sounds, measured, strict=True):
                 stretches[index].append(stretch)
-            values[kind] = _summary(found, same)
+            values[kind] = _summary(measured, same)
         if all(any(map(_sounds, voices.get(kind, []))) for kind in RECORDING_TYPES):
             speech = [_speech_alone(voice) for voice in voices["sentence"] if _sounds(voice)]
             parts = avqi_parts(speech, _longest_vowel(voices["vowel"]))

@@ -43,7 +43,7 @@ def result_html(result: Result) -> str:
         lacking=next(iter(result.lacking_types), None),
         ratings=wording.rating_lines(result),
         ratings_title=wording.ratings_title(result),
-        warnings=[_without_folder(warning) for warning in wording.recording_warnings(result)],
+        warnings=[_with_short_name(warning) for warning in wording.recording_warnings(result)],
         figures=[
             (recording, draw(recording, stretches))
             for recording, stretches in zip(result.recordings, result.stretches, strict=True)
@@ -67,6 +67,9 @@ def report_html(result: Result, body: str) -> str:
     )
 
 
-def _without_folder(warning: Notice) -> str:
-    name = warning["recording"] or ""
-    return str(warning["message"]).replace(name, Path(name).name, 1)
+def _with_short_name(warning: Notice) -> str:
+    """The drawing's caption has the whole name; here its two ends tell the files apart."""
+    path = warning["recording"] or ""
+    name = Path(path).name
+    short = name if len(name) <= 45 else f"{name[:20]}…{name[-24:]}"
+    return str(warning["message"]).replace(path, short, 1)
