@@ -1,5 +1,8 @@
+import gc
 import io
+import multiprocessing
 import socket
+import struct
 from pathlib import Path
 
 import av
@@ -9,7 +12,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import correlate
-from sounds import RATE
+from sounds import RATE, noise
 
 from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor
 from voice_disorder.audio.decoding import MAX_DURATION_S, decode_blocks
@@ -138,7 +141,7 @@ def test_an_overlong_file_is_refused_early_though_small_and_though_its_header_li
         decoded_s = 0
         with pytest.raises(RecordingError, match="more than 30 minutes"):
             for block, rate in decode_blocks(content, "long.flac"):
-                decoded_s += len(block) / rate
+                decoded_s += block.shape[1] / rate
         assert decoded_s <= 60
 
 
@@ -153,8 +156,95 @@ def test_nist_sphere_is_read():
     np.testing.assert_allclose(load_recording(file.getvalue()).samples, VOICE, atol=1e-4)
 
 
-def test_padding_after_an_mp3_is_ignored_but_a_cut_flac_is_refused():
+def codes(content):
+    return [warning["code"] for warning in load_recording(content).warnings]
+
+
+def test_padding_after_an_mp3_is_ignored():
     mp3 = encoded("mp3", "libmp3lame")
     clean, padded = (load_recording(mp3 + bytes(size)).samples for size in (0, 2000))
     np.testing.assert_array_equal(padded[: len(clean)], clean)
-    assert code_of(encoded("flac", "flac")[:-3000]) == "not_audio"
+
+
+@pytest.mark.parametrize("form", [("flac", "flac"), ("adts", "aac"), ("wav", "pcm_s24le")], ids=str)
+def test_a_file_without_its_last_frame_is_read(form):
+    waveform = load_recording(encoded(*form)[:-50], sampling_rate=RATE)
+    assert len(waveform.samples) > len(VOICE) - 0.15 * RATE
+    assert waveform.warnings == []
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        ("flac", "flac"),
+        ("wav", "pcm_s16le"),
+        ("aiff", "pcm_s16be"),
+        ("mp3", "libmp3lame"),
+        ("webm", "libopus"),
+    ],
+    ids=str,
+)
+def test_a_file_cut_far_short_of_its_header_is_reported(form):
+    whole = encoded(*form)
+    assert (codes(whole), codes(whole[: len(whole) // 2])) == ([], ["truncated"])
+
+
+def test_a_bad_frame_amid_the_sound_is_a_reported_gap():
+    whole = encoded("adts", "aac")
+    with av.open(io.BytesIO(whole)) as container:
+        packet = list(container.demux())[20]
+        at, size = packet.pos + 7, packet.size - 7
+    damaged = whole[:at] + b"\xff" * size + whole[at + size :]
+    assert codes(damaged) == ["damaged"]
+    assert len(load_recording(damaged).samples) == len(load_recording(whole).samples)
+
+
+def test_the_pauses_of_an_amr_file_keep_their_length():
+    speech, comfort_noise, no_data = b"\x3c" + bytes(31), b"\x44" + bytes(5), b"\x7c"
+    waveform = load_recording(b"#!AMR\n" + (speech * 20 + comfort_noise + no_data * 29) * 2)
+    assert (len(waveform.samples), waveform.warnings) == (2 * 8000, [])
+
+
+def test_a_stream_may_change_its_rate_and_channels():
+    parts = encoded("adts", "aac", 48_000), encoded("adts", "aac", 22_050, "stereo")
+    samples = load_recording(b"".join(parts), sampling_rate=RATE).samples
+    for half in np.array_split(samples, 2):
+        assert correlate(half, VOICE).max() / (VOICE @ VOICE) == pytest.approx(1, abs=0.1)
+
+
+def test_the_channels_of_an_nsp_file_lie_side_by_side():
+    pcm = (VOICE * 2**15).astype("<i2")
+    header = bytes(20) + struct.pack("<IIhh", RATE, len(pcm), 1, 1)
+    chunks = {b"HEDR": header, b"SDA_": pcm.tobytes(), b"SD_B": pcm.tobytes()}
+    body = b"".join(tag + struct.pack("<I", len(data)) + data for tag, data in chunks.items())
+    waveform = load_recording(b"FORMDS16" + struct.pack("<I", len(body)) + body)
+    np.testing.assert_allclose(waveform.samples, VOICE, atol=1e-4)
+
+
+@pytest.mark.parametrize("other", [0 * VOICE, noise(1, 2)[: len(VOICE)]], ids=["silence", "noise"])
+def test_of_several_tracks_the_one_with_the_voice_is_read(other):
+    file = io.BytesIO()
+    with av.open(file, "w", format="matroska") as output:
+        streams = [output.add_stream("pcm_f32le", rate=RATE, layout="mono") for _ in range(2)]
+        for stream, samples in zip(streams, [other, VOICE], strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None].astype("f4"), "flt", "mono")
+            frame.sample_rate, frame.pts = RATE, 0
+            output.mux(stream.encode(frame))
+    np.testing.assert_array_equal(load_recording(file.getvalue()).samples, VOICE)
+
+
+def decode_and_collect(content):
+    gc.collect()
+    load_recording(content)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_process_forked_after_decoding_can_decode():
+    content = encoded("ipod", "aac", 44_100, "stereo")
+    gc.collect()  # what the encoder above left behind is not the decoder's
+    load_recording(content)
+    child = multiprocessing.get_context("fork").Process(target=decode_and_collect, args=[content])
+    child.start()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sounds import RATE, array, noise, silence, sine
+from sounds import RATE, array, noise, silence, sine, times
 
 from voice_disorder import VoiceDisorderFeatureExtractor
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
@@ -42,6 +42,46 @@ def test_a_steady_sound_before_a_sentence_is_not_scored_as_a_vowel(other, slot):
     assert parts(array(np.r_[other, silence(1), SENTENCE]), slot) == near(("sentence", 3, 6))
 
 
+def cough():
+    burst = noise(0.5, 0.35) * np.exp(-times(0.35) / 0.12)
+    return 6 * np.r_[burst, silence(0.1), burst]
+
+
+@pytest.mark.parametrize("pause_s", [0, 0.3, 1])
+@pytest.mark.parametrize("slot", [None, "vowel"])
+def test_a_cough_before_a_vowel_is_left_out(pause_s, slot):
+    source = array(np.r_[cough(), silence(pause_s), VOWEL])
+    assert parts(source, slot) == near(("vowel", 0.8 + pause_s, 2.8 + pause_s), within=0.1)
+    assert [w["code"] for w in EXTRACTOR.prepare(source, slot).warnings] == ["other_sounds"]
+
+
+def test_a_cough_between_sentences_is_cut_out():
+    source = array(np.r_[SENTENCE, silence(0.4), cough(), silence(0.4), SENTENCE])
+    [clip] = EXTRACTOR.prepare(source, "sentence").clips
+    assert np.ravel(clip.spans) == pytest.approx([0, 3, 4.6, 7.6], abs=0.15)
+
+
+@pytest.mark.parametrize(("kind", "voice"), [("vowel", VOWEL), ("sentence", SENTENCE)])
+def test_faint_talk_around_the_voice_is_left_out(kind, voice):
+    talk = np.tile(synthetic_sentence(seed=5)[: 2 * RATE], 5)
+    talk *= 0.1 * voice.std() / talk.std()
+    for slot in (None, kind):
+        found = parts(array(np.r_[talk, voice, talk]), slot)
+        assert found == near((kind, 10, 10 + len(voice) / RATE))
+
+
+@pytest.mark.parametrize("pause_s", [0.1, 1])
+def test_beside_an_a_another_vowel_is_not_scored(pause_s):
+    i = synthetic_vowel(seconds=2, vowel="i")
+    both = array(np.r_[i, silence(pause_s), VOWEL])
+    recording = EXTRACTOR.prepare(both, "vowel")
+    assert parts(both, "vowel") == near(("vowel", 2 + pause_s, 4 + pause_s))
+    assert [clip.vowel for clip in recording.clips + recording.other_vowels] == ["a", "other"]
+    assert [clip.vowel for clip in EXTRACTOR.prepare(array(i), "vowel").clips] == ["other"]
+    pooled = VoiceDisorderFeatureExtractor(pool_vowels=True).prepare(both, "vowel").clips
+    assert sum(len(clip.samples) for clip in pooled) > 3.9 * RATE
+
+
 def test_a_long_pause_is_not_scored():
     takes = np.r_[SENTENCE, noise(1, 30) / 100, SENTENCE]
     assert parts(array(takes), "sentence") == near(("sentence", 0, 3), ("sentence", 33, 36))
@@ -60,11 +100,11 @@ def test_a_repeated_vowel_is_a_clip_per_take(pause_s, slot):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("LA9021_ENSS", [("vowel", 0, 2.3), ("vowel", 3.3, 5.5), ("sentence", 6.5, 18.1)]),
+        ("LA9021_ENSS", [("vowel", 0, 2.3), ("sentence", 6.5, 18.1)]),
         ("NYU1015_ENSS", [("sentence", 0, 11.8), ("vowel", 11.9, 16)]),
         ("PT012ENSS", [("sentence", 1.8, 11.4), ("vowel", 11.9, 15.2)]),
         ("PT107_ENSS", [("vowel", 0.4, 2.9), ("sentence", 3.5, 16.1)]),
-        ("Sj30002_E_NSS", [("vowel", 0, 3.7), ("vowel", 4.8, 9.2), ("sentence", 10.1, 20.3)]),
+        ("Sj30002_E_NSS", [("vowel", 0, 3.7), ("sentence", 10.1, 20.3)]),
     ],
 )
 def test_a_clinics_whole_recording_is_split_where_its_spectrogram_shows(shared, name, expected):
@@ -75,6 +115,7 @@ def test_a_clinics_whole_recording_is_split_where_its_spectrogram_shows(shared, 
 @pytest.mark.real_data
 def test_real_typed_recordings_keep_their_type(shared):
     files = sorted((shared / "corpora/pvqd").glob("*.flac"))[::3]
+    assert len(files) > 100
     for file in files:
         given = file.stem.split("-")[1]
         assert {kind for kind, *_ in parts(file, given)} == {given}

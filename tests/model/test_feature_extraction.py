@@ -61,7 +61,7 @@ def test_any_sound_gives_usable_clips_or_a_refusal(pieces):
     try:
         recording = EXTRACTOR.prepare(array(samples))
     except RecordingError as error:
-        assert error.code in ("silent", "too_short", "noise", "hum", "tone")
+        assert error.code in ("silent", "too_short", "noise", "hum", "tone", "not_voice")
         return
     assert np.isfinite([recording.level_dbfs, recording.noise_floor_dbfs]).all()
     spans = sorted(span for clip in recording.clips for span in clip.spans)

@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from .cautions import quality_warnings, split_warning, type_warnings
-from .checks import find_fault, refusal
-from .errors import RecordingError
-from .frames import HOP, Frames, analyse, decibels
+from .checks import Take, find_fault, mean_by_length, refusal, take_warnings
+from .errors import RecordingError, warning
+from .foreground import other_sounds
+from .frames import HOP, analyse, decibels
 from .loading import SAMPLING_RATE, Waveform, load_recording
 from .recognition import sentence_odds
 from .segments import Part, Span, normalise_level, split, voice_span
 from .sessions import RECORDING_TYPES, as_session
 from .settings import DEFAULT_SETTINGS, ClipSettings
+from .sound_kinds import SURE_VOICE_ODDS, judge_sound
 
 
 @dataclass
@@ -44,16 +45,6 @@ class PreparedSession:
     windows: list[np.ndarray] = field(default_factory=list)
     recording_types: list[str] = field(default_factory=list)  # of each window
     warnings: list[dict[str, str]] = field(default_factory=list)
-
-
-@dataclass
-class _Voice:
-    """A trimmed part of a recording, at its own level."""
-
-    recording_type: str | None
-    spans: list[Span]
-    samples: np.ndarray
-    frames: Frames
 
 
 def prepare_session(
@@ -126,32 +117,22 @@ def prepare_recording(
         if original
         else load_recording(source, sampling_rate=SAMPLING_RATE)
     )
-    name, extent = waveform.name, _sounding_extent(waveform)
-    voices = _voices(waveform, extent, recording_type, settings)
-    lengths = [len(voice.samples) for voice in voices]
-    all_frames = [voice.frames for voice in voices]
-    warnings = quality_warnings(waveform, [voice.samples for voice in voices], all_frames)
-
-    odds = float(
-        np.average([sentence_odds(each, settings) for each in all_frames], weights=lengths)
-    )
-    if len({voice.recording_type for voice in voices}) == 1:
-        warnings += type_warnings(name, recording_type, odds)
-        heard = voices[0].recording_type or ("sentence" if odds > 0 else "vowel")
-        types = [recording_type or heard] * len(voices)
-    else:
-        warnings += [split_warning(name, recording_type)] if recording_type else []
-        types = [str(voice.recording_type) for voice in voices]
-
-    power = np.concatenate([frames.power for frames in all_frames]).mean(dtype=np.float64)
+    extent = _sounding_extent(waveform)
+    takes, remarks = _typed_takes(waveform, extent, recording_type, settings)
+    unscored: list[Take] = []
+    if not settings.pool_vowels and any(_vowel(take) == "a" for take in takes):
+        unscored = [take for take in takes if _vowel(take) == "other"]
+        takes = [take for take in takes if _vowel(take) != "other"]
+    power = np.concatenate([take.frames.power for take in takes]).mean(dtype=np.float64)
     return PreparedRecording(
-        name,
-        [_clip(kind, v.samples, v.spans, settings) for kind, v in zip(types, voices, strict=True)],
-        warnings,
+        waveform.name,
+        [_clip(take, settings) for take in takes],
+        [*waveform.warnings, *take_warnings(waveform, takes, settings), *remarks],
         duration_s=len(waveform.samples) / SAMPLING_RATE,
         level_dbfs=float(decibels(power)),
         noise_floor_dbfs=_noise_floor_dbfs(waveform.samples[slice(*extent)]),
         original=original,
+        other_vowels=[_clip(take, settings) for take in unscored],
     )
 
 
@@ -162,7 +143,8 @@ def unchecked_clip(
     _check_type(recording_type)
     samples = load_recording(source, sampling_rate=SAMPLING_RATE).samples
     start, end = voice_span(samples, SAMPLING_RATE, settings)
-    return _clip(recording_type, samples[start:end], [(start, end)], settings)
+    voice = normalise_level(samples[start:end], settings)
+    return Clip(recording_type, voice, _in_seconds([(start, end)]))
 
 
 def cut_windows(clip: Clip, settings: ClipSettings = DEFAULT_SETTINGS) -> list[np.ndarray]:
@@ -189,40 +171,121 @@ def _sounding_extent(waveform: Waveform) -> Span:
     return int(sounding.argmax()), len(sounding) - int(sounding[::-1].argmax())
 
 
-def _voices(
+def _typed_takes(
     waveform: Waveform, extent: Span, given_type: str | None, settings: ClipSettings
-) -> list[_Voice]:
-    """The parts that hold a voice: a beep between two takes is left out."""
-    first, last = extent
-    parts = [
-        Part(part.recording_type, [(first + start, first + end) for start, end in part.spans])
-        for part in split(waveform.samples[first:last], given_type, settings)
-    ]
-    voices = [_trim(waveform.samples, part, settings) for part in parts]
-    voices = [voice for voice in voices if not find_fault(voice.samples, voice.frames)]
-    if voices:
-        return voices
-    whole = _trim(waveform.samples, Part(None, [(0, len(waveform.samples))]), settings)
-    if fault := find_fault(whole.samples, whole.frames):
-        raise refusal(fault, waveform.name)
-    return [whole]
+) -> tuple[list[Take], list[dict[str, str]]]:
+    """Each take as what it is, with warnings where that is not what was given."""
+    takes, left_out = _voice_takes(waveform, extent, given_type, settings)
+    causes = {}
+    if len({take.recording_type for take in takes}) > 1:
+        if given_type:
+            causes["mixed_recording"] = (
+                f"it was given as a {given_type}, but holds both a sustained vowel and speech. "
+                "Each was scored as what it is."
+            )
+    else:
+        kind = _heard_type(takes, given_type, settings)
+        if given_type not in (None, kind):
+            takes, left_out = _voice_takes(waveform, extent, kind, settings)
+            causes["type_mismatch"] = (
+                f"it was given as a {given_type}, but sounds like a {kind} and was scored as one. "
+                "Check that the recordings were not swapped."
+            )
+        if len({take.recording_type for take in takes}) == 1:
+            takes = [replace(take, recording_type=kind) for take in takes]
+    if left_out:
+        seconds = sum(end - start for start, end in _in_seconds(left_out))
+        causes["other_sounds"] = (
+            f"{seconds:.1f} s of other sound, such as a cough or distant talk, was left out."
+        )
+    return takes, [warning(code, waveform.name, cause) for code, cause in causes.items()]
 
 
-def _trim(samples: np.ndarray, part: Part, settings: ClipSettings) -> _Voice:
+def _heard_type(takes: list[Take], given_type: str | None, settings: ClipSettings) -> str:
+    odds = mean_by_length(takes, [sentence_odds(take.frames, settings) for take in takes])
+    heard = "sentence" if odds > 0 else "vowel"
+    if given_type is None:
+        return takes[0].recording_type or heard
+    # A vowel full of breaks can fool one of the two judges, so it takes both to overrule the user.
+    second = mean_by_length(takes, [take.sound.sentence_odds for take in takes])
+    sure = odds * second > 0 and abs(odds + second) > 2 * settings.sure_odds
+    return heard if sure else given_type
+
+
+def _voice_takes(
+    waveform: Waveform, extent: Span, given_type: str | None, settings: ClipSettings
+) -> tuple[list[Take], list[Span]]:
+    """The parts that hold the speaker's voice, and the spans of the other sounds."""
+    first, samples = extent[0], waveform.samples[slice(*extent)]
+    frames = analyse(samples)
+    others = other_sounds(samples, frames, settings)
+    if others:
+        samples = samples.copy()
+        for start, end in others:
+            samples[start:end] = 0
+        frames = analyse(samples)
+    whole = Part(None, [(0, len(samples))])
+    parts = split(samples, frames, given_type, settings)
+    takes = [_take(samples, part, others, settings) for part in parts]
+    voices = [take for take in takes if not find_fault(take)]
+    # One of many barks may pass for a voice by chance: a doubtful part is judged with the rest.
+    if len(voices) < max(len(takes), 1) and all(
+        t.sound.voice_odds < SURE_VOICE_ODDS for t in voices
+    ):
+        joined = _take(samples, whole, others, settings)
+        if fault := find_fault(joined):
+            raise refusal(fault, waveform.name)
+        voices = voices or [joined]
+    for take in voices:
+        take.spans = [(first + start, first + end) for start, end in take.spans]
+    return voices, others
+
+
+def _take(samples: np.ndarray, part: Part, others: list[Span], settings: ClipSettings) -> Take:
     spans = []
-    for offset, limit in part.spans:
+    for offset, limit in _without(part.spans, others, samples, settings):
         start, end = voice_span(samples[offset:limit], SAMPLING_RATE, settings)
         spans.append((offset + start, offset + end))
     pieces = [samples[start:end] for start, end in spans]
     joined = pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
-    return _Voice(part.recording_type, spans, joined, analyse(joined))
+    return Take(part.recording_type, spans, joined, analyse(joined), judge_sound(joined))
 
 
-def _clip(
-    recording_type: str, samples: np.ndarray, spans: list[Span], settings: ClipSettings
-) -> Clip:
-    seconds = [(start / SAMPLING_RATE, end / SAMPLING_RATE) for start, end in spans]
-    return Clip(recording_type, normalise_level(samples, settings), seconds)
+def _without(
+    spans: list[Span], others: list[Span], samples: np.ndarray, settings: ClipSettings
+) -> list[Span]:
+    """The spans less the other sounds, and less the bare pauses that these leave between them."""
+    pieces = []
+    for start, end in spans:
+        for first, last in others:
+            if first < end and last > start:
+                pieces.append((start, first))
+                start = last
+        pieces.append((start, end))
+    if len(pieces) == len(spans):
+        return spans
+    levels = {
+        (start, end): analyse(samples[start:end]).top_db
+        for start, end in pieces
+        if end - start >= SAMPLING_RATE // 10
+    }
+    lowest_db = max(levels.values(), default=0) - settings.other_sound_range_db
+    return [span for span, level_db in levels.items() if level_db >= lowest_db] or spans
+
+
+def _vowel(take: Take) -> str | None:
+    if take.recording_type != "vowel":
+        return None
+    return "a" if take.sound.a_odds > 0 else "other"
+
+
+def _clip(take: Take, settings: ClipSettings) -> Clip:
+    samples = normalise_level(take.samples, settings)
+    return Clip(str(take.recording_type), samples, _in_seconds(take.spans), _vowel(take))
+
+
+def _in_seconds(spans: list[Span]) -> list[tuple[float, float]]:
+    return [(start / SAMPLING_RATE, end / SAMPLING_RATE) for start, end in spans]
 
 
 def _noise_floor_dbfs(samples: np.ndarray) -> float:

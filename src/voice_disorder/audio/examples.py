@@ -12,11 +12,13 @@ FORMANTS_HZ = {
 }
 
 
-def synthetic_vowel(*, hoarseness: float = 0.0, seed: int = 0, seconds: float = 1.5) -> np.ndarray:
-    """A sustained /a/. `hoarseness`, from 0 to 1, adds jitter, shimmer and breath noise."""
+def synthetic_vowel(
+    *, hoarseness: float = 0.0, seed: int = 0, seconds: float = 1.5, vowel: str = "a"
+) -> np.ndarray:
+    """A sustained vowel. `hoarseness`, from 0 to 1, adds jitter, shimmer and breath noise."""
     rng = np.random.default_rng(seed)
     pitch_hz = rng.uniform(105, 230)
-    return _at_speaking_level(_syllable("a", seconds, pitch_hz, pitch_hz, hoarseness, rng), rng)
+    return _at_speaking_level(_syllable(vowel, seconds, pitch_hz, pitch_hz, hoarseness, rng), rng)
 
 
 def synthetic_sentence(

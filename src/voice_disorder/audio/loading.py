@@ -3,8 +3,8 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import soxr
 
-from .decoding import BLOCK_FRAMES, check_duration, decode_blocks, open_binary
-from .errors import RecordingError
+from .channels import HELD_SAMPLES, choose_channels
+from .decoding import Block, FileFacts, array_blocks, check_rate, decode_blocks, open_binary
+from .errors import RecordingError, warning
+from .frames import SAMPLING_RATE as SAMPLING_RATE
 from .sessions import is_rate_pair
 
-SAMPLING_RATE = 16_000
-MIN_SAMPLING_RATE, MAX_SAMPLING_RATE = 4_000, 384_000
 MAX_CHANNELS = 32
 AUDIO_SUFFIXES = frozenset(
     {".3gp", ".aac", ".aif", ".aifc", ".aiff", ".amr", ".au", ".caf", ".flac", ".m4a", ".mka"}
@@ -25,10 +25,11 @@ AUDIO_SUFFIXES = frozenset(
     | {".3g2", ".3ga", ".3gpp", ".ac3", ".ape", ".avi", ".awb", ".bwf", ".m4b", ".m4v", ".mkv"}
     | {".mov", ".mp2", ".mpeg", ".mpg", ".qta", ".rf64", ".wave", ".weba", ".wmv"}
 )
-DEAD_CHANNEL_POWER = 0.01  # 20 dB under the loudest channel
+MAX_TRACKS = 8
+MIN_STATED_SHARE = 0.9  # of the header's length; codecs pad and trim less than the rest
 
-# Starts a pass over a recording: (frames, channels) blocks, each with its sampling rate.
-BlockReader = Callable[[], Iterator[tuple[np.ndarray, int]]]
+# Starts a pass over one track of a recording.
+BlockReader = Callable[[int, FileFacts], Iterator[Block]]
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Waveform:
     name: str
     source_rate: int | None = None  # before resampling
     clipped_s: float = 0.0  # measured before resampling, which rounds flat peaks off
+    warnings: list[dict[str, str]] = field(default_factory=list)  # about the file
 
     def resampled(self, sampling_rate: int) -> "Waveform":
         samples = resample(self.samples, self.sampling_rate, sampling_rate)
@@ -47,28 +49,61 @@ class Waveform:
 def load_recording(source: Any, *, sampling_rate: int | None = None) -> Waveform:
     """Decode a recording to mono, at `sampling_rate` or else at its own.
 
-    `source` is a path, bytes, `{"array" or "raw", "sampling_rate"}`, or a cell of a `datasets`
-    audio column, decoded or not. Raises `RecordingError`.
+    Raises `RecordingError`.
+
+    Args:
+        source: A path, bytes, an open file, `{"array" or "raw", "sampling_rate"}`, a pair of rate
+            and samples, or a cell of a `datasets` audio column, decoded or not.
+        sampling_rate: The rate to resample to.
+
+    Example:
+        >>> load_recording("a.m4a", sampling_rate=16_000).source_rate
+        44100
     """
     name, read = _block_reader(source)
-    blocks = _checked_blocks(read, name)
-    first = next(blocks, None)
-    if first is None:
+    tracks = [_Track(read, 0, name)]
+    tracks += [_Track(read, n, name) for n in range(1, min(tracks[0].facts.tracks, MAX_TRACKS))]
+    tracks = [track for track in tracks if track.head]
+    if not tracks:
         raise RecordingError("too_short", name, "it holds no samples. Record it again.")
-    source_rate, blocks = first[1], chain([first], blocks)
-    weights = np.ones(1, np.float32)
-    if first[0].shape[1] > 1:
-        # Reading twice spares holding every channel of a long file in memory.
-        weights, blocks = _channel_weights(blocks), _checked_blocks(read, name)
-    live = np.flatnonzero(weights)
+    choice = choose_channels([track.head for track in tracks])
+    track = tracks[choice.track]
+    waveform = _mixed(track, choice.weights, sampling_rate, name)
+    if choice.remark:
+        waveform.warnings.append(warning("channel_chosen", name, choice.remark))
+    waveform.warnings += _damage_warnings(waveform, track.facts)
+    return waveform
 
+
+class _Track:
+    """A track whose beginning is held, so that its channels are chosen in the one pass."""
+
+    def __init__(self, read: BlockReader, number: int, name: str) -> None:
+        self.facts = FileFacts()
+        self.rest = _finite_blocks(read(number, self.facts), name)
+        self.head: list[Block] = []
+        held = 0
+        for block, rate in self.rest:
+            self.head.append((block, rate))
+            held += block.size
+            if held >= HELD_SAMPLES or len(block) == self.facts.tracks == 1:
+                break
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        while self.head:
+            yield self.head.pop(0)[0]
+        yield from (block for block, _ in self.rest)
+
+
+def _mixed(track: _Track, weights: np.ndarray, sampling_rate: int | None, name: str) -> Waveform:
+    source_rate, live = track.head[0][1], np.flatnonzero(weights)
     rate = sampling_rate or source_rate
     resampler = soxr.ResampleStream(source_rate, rate, 1) if rate != source_rate else None
     output, peaks = bytearray(), []  # a bytearray grows in place; concatenating would copy
-    for block, _ in blocks:
-        channels = block.T[live]
+    for block in track.blocks():
+        channels = block[live]
         peaks.append(_count_at_peak(channels))
-        mono = (channels * weights[live, None]).sum(axis=0) if len(weights) > 1 else channels[0]
+        mono = (channels * weights[live, None]).sum(axis=0) if len(live) > 1 else channels[0]
         output += (resampler.resample_chunk(mono) if resampler else mono).tobytes()
     if resampler:
         output += resampler.resample_chunk(np.empty(0, np.float32), last=True).tobytes()
@@ -76,6 +111,22 @@ def load_recording(source: Any, *, sampling_rate: int | None = None) -> Waveform
     clipped = sum(count for peak, count in peaks if peak >= 0.999 * top) / len(live)
     samples = np.frombuffer(output, np.float32)
     return Waveform(samples, rate, name, source_rate, clipped / source_rate)
+
+
+def _damage_warnings(waveform: Waveform, facts: FileFacts) -> Iterator[dict[str, str]]:
+    seconds = len(waveform.samples) / waveform.sampling_rate
+    if seconds < MIN_STATED_SHARE * facts.stated_s - 0.2:
+        cause = (
+            f"it breaks off after {seconds:.1f} of the {facts.stated_s:.1f} s that its header "
+            "states. Copy or export it again."
+        )
+        yield warning("truncated", waveform.name, cause)
+    if facts.lost_s:
+        cause = (
+            f"{facts.lost_s:.2f} s of it could not be decoded, and a gap can sound like a break "
+            "in the voice. Copy or export it again."
+        )
+        yield warning("damaged", waveform.name, cause)
 
 
 def resample(samples: np.ndarray, from_rate: int, to_rate: int) -> np.ndarray:
@@ -91,7 +142,7 @@ def content_digest(cell: Mapping[str, Any]) -> str:
         '9f2c41d7'
     """
     name = str(cell.get("path") or "<bytes>")
-    source = Path(name).expanduser() if cell.get("bytes") is None else cell["bytes"]
+    source = Path(os.path.expanduser(name)) if cell.get("bytes") is None else cell["bytes"]
     with open_binary(source, name) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -100,7 +151,7 @@ def _block_reader(source: Any) -> tuple[str, BlockReader]:
     """The recording's name for messages, and a way to read it."""
     if isinstance(source, str | os.PathLike):
         name = os.fsdecode(source)
-        return name, lambda: decode_blocks(Path(os.path.expanduser(name)), name)
+        return name, partial(decode_blocks, Path(os.path.expanduser(name)), name)
     if isinstance(source, bytes | bytearray | memoryview):
         return _block_reader({"bytes": source})
     if is_rate_pair(source):
@@ -127,7 +178,7 @@ def _block_reader(source: Any) -> tuple[str, BlockReader]:
                 return name, _array_reader(source[key], rate, name)
         if isinstance(source.get("bytes"), bytes | bytearray | memoryview):
             name = str(source.get("path") or "<bytes>")
-            return name, lambda: decode_blocks(bytes(source["bytes"]), name)
+            return name, partial(decode_blocks, bytes(source["bytes"]), name)
         if source.get("path"):
             return _block_reader(source["path"])
     raise RecordingError(
@@ -144,13 +195,9 @@ def _array_reader(array: Any, rate: Any, name: str) -> BlockReader:
             name,
             'an array needs its sampling rate. Pass {"array": ..., "sampling_rate": ...}.',
         )
-    _check_rate(rate, name)
-    frames = _as_frames(array, name)
-    check_duration(len(frames) / rate, name)
-    return lambda: (
-        (frames[start : start + BLOCK_FRAMES], round(rate))
-        for start in range(0, len(frames), BLOCK_FRAMES)
-    )
+    check_rate(rate, name)
+    channels = _as_frames(array, name).T
+    return lambda *_: array_blocks(channels, round(rate), name)
 
 
 def _as_frames(array: Any, name: str) -> np.ndarray:
@@ -178,29 +225,10 @@ def _as_frames(array: Any, name: str) -> np.ndarray:
     return frames if frames.size else frames[:0]
 
 
-def _as_float(block: np.ndarray) -> np.ndarray:
-    if block.dtype.kind == "i":
-        return block.astype(np.float32) / 2.0 ** (8 * block.dtype.itemsize - 1)
-    if block.dtype.kind == "u":
-        block = block / 2.0 ** (8 * block.dtype.itemsize - 1) - 1
-    with np.errstate(over="ignore"):  # what overflows is refused as not finite
-        return block.astype(np.float32, copy=False)
-
-
-def _check_rate(rate: Any, name: str) -> None:
-    if not (isinstance(rate, Real) and MIN_SAMPLING_RATE <= float(rate) <= MAX_SAMPLING_RATE):
-        raise RecordingError(
-            "invalid_sampling_rate",
-            name,
-            f"its sampling rate is {rate!r}, but must be a number of hertz from "
-            f"{MIN_SAMPLING_RATE} to {MAX_SAMPLING_RATE}.",
-        )
-
-
-def _checked_blocks(read: BlockReader, name: str) -> Iterator[tuple[np.ndarray, int]]:
-    for block, rate in read():
-        _check_rate(rate, name)
-        block = _as_float(block)
+def _finite_blocks(blocks: Iterator[Block], name: str) -> Iterator[Block]:
+    for block, rate in blocks:
+        if not block.size:
+            continue
         # Samples beyond any PCM scale would turn infinite when squared. NaN fails this too.
         if not np.abs(block).max() <= 2.0**32:
             raise RecordingError(
@@ -209,19 +237,6 @@ def _checked_blocks(read: BlockReader, name: str) -> Iterator[tuple[np.ndarray, 
                 "it holds NaN, infinite or impossibly large samples. Export it again.",
             )
         yield block, rate
-
-
-def _channel_weights(blocks: Iterator[tuple[np.ndarray, int]]) -> np.ndarray:
-    """An average that skips dead channels and flips those wired in opposite phase."""
-    covariance: Any = 0.0
-    for block, _ in blocks:
-        centred = block.T.astype(np.float64, order="C")
-        centred -= centred.mean(axis=1, keepdims=True)
-        covariance = covariance + centred @ centred.T
-    power = np.diag(covariance)
-    live = power >= DEAD_CHANNEL_POWER * power.max()
-    signs = np.where(covariance[live.argmax()] < 0, -1, 1)
-    return (signs * live / live.sum()).astype(np.float32)
 
 
 def _count_at_peak(channels: np.ndarray) -> tuple[float, int]:

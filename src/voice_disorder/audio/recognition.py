@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .frames import LOUD_RANGE_DB, Frames, decibels
+from .frames import LOUD_RANGE_DB, Frames, decibels, quantile
 from .settings import DEFAULT_SETTINGS, ClipSettings
 
 SYLLABLE_FRAMES = 7  # 140 ms: the mouth has moved on to another sound
@@ -20,7 +20,7 @@ def speech_measures(frames: Frames) -> np.ndarray:
     level = np.maximum(frames.level_db, frames.top_db - LOUD_RANGE_DB)[:, None]
     articulation = _changes(shape, loud, SYLLABLE_FRAMES).mean()
     # A hoarse or whispered vowel changes too, but as much from one frame to the next.
-    flicker = np.median(_changes(shape, loud, 1))
+    flicker = quantile(_changes(shape, loud, 1), 0.5)
     rhythm = _changes(level, loud, 1).mean()
     # The floor keeps a signal that never changes from being judged on rounding errors.
     return np.log(np.maximum([articulation, flicker, rhythm], 0.1))

@@ -5,10 +5,11 @@ from functools import cache
 
 import numpy as np
 
-from .frames import FRAME_LENGTH, FRAMES_PER_SECOND, HOP, Frames, analyse, moving_average
+from .frames import FRAME_LENGTH, FRAMES_PER_SECOND, HOP, Frames, moving_average, quantile
 from .loading import SAMPLING_RATE
 from .recognition import sentence_odds, spectral_shape
 from .settings import DEFAULT_SETTINGS, ClipSettings
+from .sound_kinds import judge_sound
 
 TARGET_RMS = DEFAULT_SETTINGS.target_rms
 STEPS_PER_SECOND = 1000
@@ -77,55 +78,59 @@ class Part:
     spans: list[Span]  # in samples
 
 
-def split(samples: np.ndarray, given_type: str | None, settings: ClipSettings) -> list[Part]:
+def split(
+    samples: np.ndarray, frames: Frames, given_type: str | None, settings: ClipSettings
+) -> list[Part]:
     """The parts of 16 kHz samples, in order. A recording that is all of a piece has none."""
     if len(samples) < settings.min_mixed_s * SAMPLING_RATE:
         return []
-    frames = analyse(samples)
     vowels = _vowels(frames, settings)
-    speech = _utterances(frames, settings.sentence_pause_s, without=vowels) if vowels else []
+    speech = utterances(frames, settings.sentence_pause_s, without=vowels) if vowels else []
     longest_vowel = max((end - start for start, end in vowels), default=0)
     sure_speech = _sure_speech(frames, speech, settings)
     if given_type:
-        mixed = min(longest_vowel, sure_speech) >= _count(settings.overruling_s)
+        mixed = min(longest_vowel, sure_speech) >= frame_count(settings.overruling_s)
     else:
-        mixed = sure_speech >= _count(settings.min_sentence_s)
+        mixed = sure_speech >= frame_count(settings.min_sentence_s)
     if mixed:
-        parts = [Part("vowel", [_in_samples(span)]) for span in vowels]
-        parts.append(Part("sentence", [_in_samples(span) for span in speech]))
+        parts = [Part("vowel", [in_samples(span)]) for span in vowels]
+        parts.append(Part("sentence", [in_samples(span) for span in speech]))
         return sorted(parts, key=lambda part: part.spans[0])
     heard_type = "vowel" if vowels and not sure_speech else "sentence"
-    takes = _utterances(frames, settings.take_pause_s(given_type or heard_type))
-    return [Part(None, [_in_samples(span)]) for span in takes] if len(takes) > 1 else []
+    takes = utterances(frames, settings.take_pause_s(given_type or heard_type))
+    if len(vowels) > len(takes) and not (sure_speech or settings.pool_vowels):
+        is_a = {judge_sound(samples[slice(*in_samples(span))]).a_odds > 0 for span in vowels}
+        takes = vowels if len(is_a) > 1 else takes  # one vowel may run into another
+    return [Part(None, [in_samples(span)]) for span in takes] if len(takes) > 1 else []
 
 
-def _utterances(frames: Frames, pause_s: float, without: list[Span] | None = None) -> list[Span]:
+def utterances(frames: Frames, pause_s: float, without: list[Span] | None = None) -> list[Span]:
     """The stretches of sound between pauses, but for clicks and faint breaths."""
-    sounding = _sounding(frames)
+    sounding = sounding_frames(frames)
     clear = sounding & (frames.level_db >= frames.top_db - 25)
     outside = np.ones(len(frames), bool)
     for start, end in without or []:
         outside[start:end] = False
     return [
         (offset + start, offset + end)
-        for offset, limit in _runs(outside)
-        for start, end in _runs(sounding[offset:limit], _count(pause_s))
-        if clear[offset + start : offset + end].sum() >= _count(0.1)
+        for offset, limit in runs(outside)
+        for start, end in runs(sounding[offset:limit], frame_count(pause_s))
+        if clear[offset + start : offset + end].sum() >= frame_count(0.1)
     ]
 
 
 def _vowels(frames: Frames, settings: ClipSettings) -> list[Span]:
     """The held sounds, whether pauses set them off or speech runs straight into them."""
-    utterances = _utterances(frames, settings.breath_pause_s)
+    spoken = utterances(frames, settings.breath_pause_s)
     vowels = []
-    for index, (start, end) in enumerate(utterances):
+    for index, (start, end) in enumerate(spoken):
         utterance = frames[start:end]
         held = _held_spans(utterance, settings)
         # Amid speech, a short steady sound is more likely a word or a hesitation.
-        shortest_s = 0.5 if index in (0, len(utterances) - 1) else settings.held_s
+        shortest_s = 0.5 if index in (0, len(spoken) - 1) else settings.held_s
         if (
             not held
-            and end - start >= _count(shortest_s)
+            and end - start >= frame_count(shortest_s)
             and sentence_odds(utterance, settings) < -settings.sure_odds
         ):
             held = [(0, end - start)]
@@ -136,37 +141,46 @@ def _vowels(frames: Frames, settings: ClipSettings) -> list[Span]:
 def _sure_speech(frames: Frames, spans: list[Span], settings: ClipSettings) -> int:
     """How many frames of these spans are surely running speech."""
     # Each is weighed alone: the step from one vowel to another is not articulation.
-    return sum(end - start for start, end in spans if _is_speech(frames[start:end], settings))
+    return sum(end - start for start, end in spans if is_speech(frames[start:end], settings))
 
 
-def _held_spans(utterance: Frames, settings: ClipSettings) -> list[Span]:
-    """Where spectrum and level stand still, grown over the vowel's onset and decay."""
-    size = _count(settings.held_s)
+def steady_spans(utterance: Frames, settings: ClipSettings) -> list[Span]:
+    """Where spectrum and level stand still."""
+    size = frame_count(settings.held_s)
     if len(utterance) < size:
         return []
+    steady = _spread(utterance.level_db[:, None], size) < 4
+    if not steady.any():
+        return []
     shape = moving_average(spectral_shape(utterance), 3)
-    level = utterance.level_db[:, None]
-    steady = (_spread(shape, size) < settings.max_held_spread_db) & (_spread(level, size) < 4)
+    steady &= _spread(shape, size) < settings.max_held_spread_db
     cores: list[Span] = []
-    for first, last in _runs(steady):
+    for first, last in runs(steady):
         start, end = _without_strays(shape, (first, last + size - 1), settings)
         start = max(start, cores[-1][1]) if cores else start
         if end > start:
             cores.append((start, end))
+    return cores
+
+
+def _held_spans(utterance: Frames, settings: ClipSettings) -> list[Span]:
+    """The steady spans, grown over the vowel's onset and decay."""
     spans: list[Span] = []
-    for start, end in cores:
+    for start, end in steady_spans(utterance, settings):
         previous_end = spans[-1][1] if spans else 0
-        if not _is_speech(utterance[previous_end:start], settings):
+        if not is_speech(utterance[previous_end:start], settings):
             start = previous_end
             if (
                 spans
-                and _distance(shape, spans[-1], (start, end)) < 2 * settings.max_held_spread_db
+                and _distance(utterance, spans[-1], (start, end)) < 2 * settings.max_held_spread_db
             ):
                 start = spans.pop()[0]  # the same vowel, after a break in the voice
         spans.append((start, end))
-    if spans and not _is_speech(utterance[spans[-1][1] :], settings):
+    if spans and not is_speech(utterance[spans[-1][1] :], settings):
         spans[-1] = (spans[-1][0], len(utterance))
-    return [(start, end) for start, end in spans if end - start >= size // 2]
+    return [
+        (start, end) for start, end in spans if end - start >= frame_count(settings.held_s) // 2
+    ]
 
 
 def _without_strays(shape: np.ndarray, span: Span, settings: ClipSettings) -> Span:
@@ -174,39 +188,40 @@ def _without_strays(shape: np.ndarray, span: Span, settings: ClipSettings) -> Sp
     rows = shape[slice(*span)]
     distances = np.sqrt(((rows - np.median(rows, axis=0)) ** 2).mean(axis=1))
     alike = np.flatnonzero(
-        distances <= max(1.5 * settings.max_held_spread_db, np.median(distances))
+        distances <= max(1.5 * settings.max_held_spread_db, quantile(distances, 0.5))
     )
     return span[0] + int(alike[0]), span[0] + int(alike[-1]) + 1
 
 
-def _is_speech(frames: Frames, settings: ClipSettings) -> bool:
+def is_speech(frames: Frames, settings: ClipSettings) -> bool:
     return (
-        len(frames) >= _count(settings.min_speech_s)
+        len(frames) >= frame_count(settings.min_speech_s)
         and sentence_odds(frames, settings) > settings.sure_odds
     )
 
 
-def _distance(shape: np.ndarray, first: Span, second: Span) -> float:
+def _distance(frames: Frames, first: Span, second: Span) -> float:
+    shape = moving_average(spectral_shape(frames), 3)
     difference = shape[slice(*first)].mean(axis=0) - shape[slice(*second)].mean(axis=0)
     return float(np.sqrt((difference**2).mean()))
 
 
 def _spread(values: np.ndarray, size: int) -> np.ndarray:
     """The standard deviation in each window of `size` rows, pooled over the columns."""
-    values = values.astype(np.float64)
-    mean = moving_average(values, size)
-    variance = (moving_average(values**2, size) - mean**2).mean(axis=1)
-    return np.sqrt(np.maximum(variance, 0))[size // 2 :][: len(values) - size + 1]
+    sums = np.zeros((2, len(values) + 1, values.shape[1]))
+    np.cumsum([values, values**2], axis=1, dtype=np.float64, out=sums[:, 1:])
+    mean, mean_square = (sums[:, size:] - sums[:, :-size]) / size
+    return np.sqrt(np.maximum((mean_square - mean**2).mean(axis=1), 0))
 
 
-def _sounding(frames: Frames) -> np.ndarray:
+def sounding_frames(frames: Frames) -> np.ndarray:
     """Frames clear of the room's noise. Digital silence says nothing about the room."""
     top_db = frames.top_db
-    room_db = np.percentile(frames.level_db[frames.level_db > top_db - 80], 5)
-    return frames.level_db >= np.clip(room_db + 8, top_db - 30, top_db - 10)
+    room_db = quantile(frames.level_db[frames.level_db > top_db - 80], 0.05)
+    return frames.level_db >= min(max(room_db + 8, top_db - 30), top_db - 10)
 
 
-def _runs(mask: np.ndarray, min_gap: int = 1) -> list[Span]:
+def runs(mask: np.ndarray, min_gap: int = 1) -> list[Span]:
     """The runs of True, joined over gaps shorter than `min_gap`."""
     where = np.flatnonzero(mask)
     if not len(where):
@@ -216,11 +231,11 @@ def _runs(mask: np.ndarray, min_gap: int = 1) -> list[Span]:
     return [(int(start), int(last) + 1) for start, last in zip(starts, lasts, strict=True)]
 
 
-def _count(seconds: float) -> int:
+def frame_count(seconds: float) -> int:
     return round(seconds * FRAMES_PER_SECOND)
 
 
-def _in_samples(span: Span) -> Span:
+def in_samples(span: Span) -> Span:
     """Each frame stands for the hop at its centre, so that neighbouring spans do not overlap."""
     margin = (FRAME_LENGTH - HOP) // 2
     return span[0] * HOP + margin, span[1] * HOP + margin

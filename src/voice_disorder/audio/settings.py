@@ -32,6 +32,12 @@ class ClipSettings:
     # To split a recording that was given a type, both the vowel and the speech must last this long.
     overruling_s: float = 1.5
 
+    # Other sounds beside a voice: those with lower log odds of being one, and fainter talk.
+    other_sound_odds: float = -2.0
+    other_sound_range_db: float = 15.0  # a fainter one, such as a breath, is only a pause
+    background_db: float = 12.0
+    min_background_s: float = 2.5
+
     # Sentence or vowel: a logistic regression on `speech_measures`, fitted by
     # recipes/benchmarks/recognition.py on two thirds of the speakers of SVD, PVQD and VOICED.
     type_weights: tuple[float, ...] = (17.3, -7.9, 3.7)

@@ -34,10 +34,19 @@ def test_a_narrow_band_is_noticed_also_after_upsampling():
     assert codes(array(narrow, 8000)) == codes(array(upsampled, 44_100)) == ["narrow_band"]
 
 
-def test_a_recording_in_the_wrong_slot_stays_there_with_a_warning():
-    recording = EXTRACTOR.prepare(array(synthetic_vowel()) | {"path": "a.wav"}, "sentence")
-    assert [clip.recording_type for clip in recording.clips] == ["sentence"]
-    [warning] = recording.warnings
-    assert (warning["code"], warning["recording"]) == ("type_mismatch", "a.wav")
-    assert warning["message"].startswith("a.wav: it sounds like a vowel")
-    assert codes(array(synthetic_sentence()), "vowel") == ["type_mismatch"]
+@pytest.mark.parametrize(("kind", "slot"), [("vowel", "sentence"), ("sentence", "vowel")])
+def test_a_recording_in_the_wrong_slot_is_scored_as_what_it_is(kind, slot):
+    source = array(MAKERS[kind]()) | {"path": "a.wav"}
+    recording = EXTRACTOR.prepare(source, slot)
+    [clip], [warning] = recording.clips, recording.warnings
+    assert clip.recording_type == kind
+    np.testing.assert_array_equal(clip.samples, EXTRACTOR.prepare(source, kind).clips[0].samples)
+    assert warning["code"] == "type_mismatch"
+    assert warning["message"].startswith(f"a.wav: it was given as a {slot}, but sounds like a")
+
+
+def test_half_a_second_is_too_little_of_speech_but_enough_of_a_vowel():
+    for slot in (None, "sentence"):
+        assert "little_voice" in codes(array(synthetic_sentence()[: RATE // 2]), slot)
+    for slot in (None, "vowel"):
+        assert codes(array(synthetic_vowel(seconds=0.4)), slot) == []

@@ -1,3 +1,4 @@
+import hashlib
 import io
 
 import numpy as np
@@ -6,11 +7,12 @@ import soundfile
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sounds import RATE, array
+from scipy.signal import lfilter
+from sounds import RATE, array, noise
 
 from voice_disorder import RecordingError
 from voice_disorder.audio.examples import synthetic_vowel
-from voice_disorder.audio.loading import load_recording, resample
+from voice_disorder.audio.loading import content_digest, load_recording, resample
 
 VOICE = synthetic_vowel(seconds=0.5)
 
@@ -61,13 +63,41 @@ def test_every_way_to_name_a_recording_gives_the_same_samples(tmp_path):
     soundfile.write(path, VOICE, RATE, "FLOAT")
     cells = [{"path": str(path), "bytes": None}, {"path": "x.wav", "bytes": path.read_bytes()}]
     raw = {"raw": VOICE.tolist(), "sampling_rate": RATE}
-    for source in [path, str(path), path.read_bytes(), raw, *cells]:
+    others = [(RATE, VOICE), (VOICE, RATE), io.BytesIO(path.read_bytes())]
+    others.append({"waveform": torch.from_numpy(VOICE)[None], "sample_rate": RATE})
+    for source in [path, str(path), path.read_bytes(), raw, *cells, *others]:
         np.testing.assert_array_equal(load_recording(source).samples, VOICE)
 
 
 @pytest.mark.parametrize("other", [0 * VOICE, -VOICE], ids=["dead", "opposite phase"])
 def test_a_faulty_second_channel_does_not_weaken_the_first(other):
     assert error_db(load_recording(array(np.stack([VOICE, other]))).samples) < -100
+
+
+@pytest.mark.parametrize("gain", [0.3, 1, 15])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_channel_that_is_no_microphone_on_the_voice_is_left_out(order, gain):
+    glottogram = lfilter([1], np.poly([0.97] * 4), VOICE)
+    for other in (glottogram, noise(1, 0.5)):
+        channels = np.stack([VOICE, gain * other * VOICE.std() / other.std()][::order])
+        waveform = load_recording(array(channels))
+        assert error_db(waveform.samples) < -100
+        assert [warning["code"] for warning in waveform.warnings] == ["channel_chosen"]
+
+
+def test_two_microphones_apart_are_averaged():
+    channels = np.stack([VOICE, np.roll(VOICE, 2)])
+    waveform = load_recording(array(channels))
+    np.testing.assert_allclose(waveform.samples, channels.mean(axis=0), atol=1e-6)
+    assert waveform.warnings == []
+
+
+def test_a_digest_is_that_of_the_content_wherever_it_lies(tmp_path):
+    (tmp_path / "a.wav").write_bytes(b"voice")
+    cells = [{"path": str(tmp_path / "a.wav"), "bytes": None}, {"path": "b", "bytes": b"voice"}]
+    assert set(map(content_digest, cells)) == {hashlib.sha256(b"voice").hexdigest()}
+    with pytest.raises(RecordingError, match="no such file"):
+        content_digest({"path": str(tmp_path / "none.wav"), "bytes": None})
 
 
 def test_what_lies_above_8_khz_does_not_fold_down():

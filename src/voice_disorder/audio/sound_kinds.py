@@ -1,0 +1,176 @@
+"""What a sound is: speech, an /a/, another vowel, or no voice.
+
+A small network in NumPy, so that it serves every model whatever its backbone. It is fitted by
+recipes/voice_check/fit.py, which writes sound_weights.py.
+"""
+
+import base64
+import math
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from .frames import BIN_HZ, FRAME_LENGTH, HOP, SAMPLING_RATE, spectra
+from .sound_weights import WEIGHTS
+
+VOICE_KINDS = ("sentence", "a", "other_vowel")
+OTHER_KINDS = ("noise", "hum", "tone", "not_voice")  # also the codes of their refusals
+KINDS = (*VOICE_KINDS, *OTHER_KINDS)
+# Limits on the log odds of a voice. A sustained sound gets more benefit of the doubt: the oddest
+# voices are held vowels, and the sounds most like a voice are bursts, such as coughs.
+MIN_SUSTAINED_ODDS, MIN_BURST_ODDS = -3.0, 0.0
+MIN_FAMILIAR_ODDS, SURE_VOICE_ODDS = 1.0, 3.0
+DILATIONS = (1, 3, 9)  # of the convolutions over frames: together they span half a second
+PIECE_S, MAX_PIECES = 2.5, 4
+POOLED_RANGE_DB = 30
+# One piece that is this much surer than the limit outweighs the others.
+OUTWEIGHING_ODDS = 6.0
+
+_BINS = FRAME_LENGTH // 2
+_MELS = np.log1p(np.arange(_BINS) * BIN_HZ / 700)
+_MEL_CENTRES, _MEL_STEP = np.linspace(_MELS[2], _MELS[235], 32, retstep=True)
+_MEL_BANDS = np.maximum(1 - np.abs(_MELS[:, None] - _MEL_CENTRES) / _MEL_STEP, 0).astype(np.float32)
+# Takes the envelope off a spectrum in dB, and leaves the ripple of its harmonics.
+_NEIGHBOURS = np.exp(-0.5 * ((np.arange(_BINS)[:, None] - np.arange(_BINS)) / 6) ** 2)
+_RIPPLE = (np.eye(_BINS) - _NEIGHBOURS / _NEIGHBOURS.sum(axis=0)).astype(np.float32)
+_RIPPLE_BANDS = np.array([2, 32, 64, 112])  # first bins: 60 Hz, 1, 2 and 3.5 kHz
+_RIPPLE_WIDTHS = np.diff([*_RIPPLE_BANDS, _BINS]).astype(np.float32)
+# Periods of 0.5 to 16 ms, heard below 4 kHz, in bands that widen with the period.
+_PERIODS = np.arange(4, 128)
+_COSINES = np.cos(np.pi * np.arange(128)[:, None] * _PERIODS / 128).astype(np.float32)
+_PERIOD_BANDS = np.geomspace(4, 128, 15)[:-1].round().astype(int) - 4
+
+
+@dataclass(frozen=True)
+class Sound:
+    """The network's judgement of a stretch of sound."""
+
+    logits: np.ndarray  # for KINDS
+    voice_odds: float  # log odds of a voice against all else
+    sustained: bool  # whether it mostly stays within 12 dB of its peak
+
+    @property
+    def may_be_voice(self) -> bool:
+        return self.voice_odds >= (MIN_SUSTAINED_ODDS if self.sustained else MIN_BURST_ODDS)
+
+    @property
+    def sentence_odds(self) -> float:
+        return float(self.logits[0] - np.logaddexp(self.logits[1], self.logits[2]))
+
+    @property
+    def a_odds(self) -> float:
+        """Log odds of an /a/ against another vowel."""
+        return float(self.logits[1] - self.logits[2])
+
+    @property
+    def other_kind(self) -> str:
+        """What it is, if it is no voice."""
+        return OTHER_KINDS[int(self.logits[len(VOICE_KINDS) :].argmax())]
+
+
+def judge_sound(samples: np.ndarray) -> Sound:
+    """Judge 16 kHz samples by their loudest few seconds, whatever their gain."""
+    return judge_pieces([sound_features(piece) for piece in loudest_pieces(samples)], _layers())
+
+
+def loudest_pieces(samples: np.ndarray) -> list[np.ndarray]:
+    pieces = np.array_split(samples, max(math.ceil(len(samples) / SAMPLING_RATE / PIECE_S), 1))
+    return (
+        sorted(pieces, key=lambda piece: -np.var(piece[::7]))[:MAX_PIECES] if pieces[1:] else pieces
+    )
+
+
+def judge_pieces(pieces: list[np.ndarray], layers: list[np.ndarray]) -> Sound:
+    """`pieces` are `sound_features`, the loudest first. The fainter count for less."""
+    logits = np.array([_forward(features, layers) for features in pieces])
+    voice, other = np.split(logits, [len(VOICE_KINDS)], axis=1)
+    odds = np.logaddexp.reduce(voice, axis=1) - np.logaddexp.reduce(other, axis=1)
+    weights = 1 / np.arange(1, len(pieces) + 1)
+    weights /= weights.sum()
+    voice_odds = float(max(weights @ odds, odds.max() - OUTWEIGHING_ODDS))
+    return Sound(weights @ logits, voice_odds, bool(np.mean(pieces[0][:, 0] > 0.6) > 0.6))
+
+
+def sound_features(samples: np.ndarray) -> np.ndarray:
+    """A row every 20 ms: level, spectral envelope, periodicity, and how steady these are.
+
+    The first column is the level, from 1 at the loudest frame to 0 at `POOLED_RANGE_DB` under it.
+    """
+    samples = samples - samples.mean()
+    samples = samples / max(float(np.abs(samples).max()), 1e-30)
+    samples = np.pad(samples.astype(np.float32), (0, max(FRAME_LENGTH - len(samples), 0)))
+    spectrum = spectra(samples, 0, len(samples))[:, :_BINS]
+    power = spectrum.real**2 + spectrum.imag**2
+    total = power[:, 5:].sum(axis=1, keepdims=True)
+    # Below this floor, digital silence and a quiet room look alike.
+    floor = 1e-8 * max(float(total.max()), 1e-6) + 1e-7 * total
+    power += floor
+    total += _BINS * floor
+    level = 1 + 10 * np.log10(total / total.max()) / POOLED_RANGE_DB
+    envelope = np.log10(power @ _MEL_BANDS / total + 1e-5) / 2 + 1
+
+    ripple = np.log10(power) @ _RIPPLE
+    depth = np.add.reduceat(ripple**2, _RIPPLE_BANDS, axis=1) + 1e-2
+    persistence = [
+        np.add.reduceat(ripple * _earlier(ripple, lag), _RIPPLE_BANDS, axis=1)
+        / np.sqrt(depth * _earlier(depth, lag))
+        for lag in (1, 5)
+    ]
+    magnitude = np.sqrt(power[:, :128])
+    periodicity = [
+        np.maximum.reduceat(values @ _COSINES, _PERIOD_BANDS, axis=1)
+        for values in (ripple[:, :128] / 16, 2 * magnitude / magnitude.sum(axis=1, keepdims=True))
+    ]
+    columns = [level, envelope, np.sqrt(depth / _RIPPLE_WIDTHS), *persistence, *periodicity]
+    return np.hstack([*columns, _line(spectrum, power, total), _pulses(samples, len(power))])
+
+
+def _line(spectrum: np.ndarray, power: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """The strongest line's pitch, purity and wavering: a larynx wavers, and a machine does not."""
+    rows, peaks = np.arange(len(power)), power[:, 5:-3].argmax(axis=1) + 5
+    near = power[rows[:, None], peaks[:, None] + np.arange(-3, 4)].sum(axis=1)
+    columns = [np.log(peaks / 20), np.log10(np.maximum(1 - near / total[:, 0], 1e-4)) / 2]
+    for lag in (1, 5):
+        around = np.clip(rows + np.array([[-lag], [0], [lag]]), 0, len(rows) - 1)
+        before, now, after = np.angle(spectrum[around, peaks])
+        turn = np.abs((before - 2 * now + after + np.pi) % (2 * np.pi) - np.pi)
+        columns.append(np.log10(turn + 3e-3) / 2 * (around[2] - around[0] == 2 * lag))
+    return np.stack(columns, axis=1, dtype=np.float32)
+
+
+def _pulses(samples: np.ndarray, count: int) -> np.ndarray:
+    """How unevenly each frame's energy falls, over 1 ms (glottal pulses) and 5 ms (clicks)."""
+    start = (FRAME_LENGTH - HOP) // 2
+    slopes = np.diff(samples[start : start + count * HOP + 1]).reshape(count, -1, 16)
+    fine = np.sqrt(np.einsum("ijk,ijk->ij", slopes, slopes)) + 1e-4
+    coarse = fine.reshape(count, 4, -1).sum(axis=2)
+    return np.stack([2 * each.std(axis=1) / each.mean(axis=1) for each in (fine, coarse)], axis=1)
+
+
+def _earlier(rows: np.ndarray, lag: int) -> np.ndarray:
+    return np.roll(rows, lag, axis=0)
+
+
+def _forward(features: np.ndarray, layers: list[np.ndarray]) -> np.ndarray:
+    """Each layer is a matrix whose last row is its bias."""
+    first, *convolutions, hidden, last = layers
+    states = np.maximum(features @ first[:-1] + first[-1], 0)
+    for layer, lag in zip(convolutions, DILATIONS, strict=True):
+        padded = np.zeros((len(states) + 2 * lag, states.shape[1]), np.float32)
+        padded[lag:-lag] = states
+        context = np.hstack([padded[: -2 * lag], states, padded[2 * lag :]])
+        states = states + np.maximum(context @ layer[:-1] + layer[-1], 0)
+    weights = np.maximum(features[:, 0], 0)
+    weights /= weights.sum()
+    mean = weights @ states
+    pooled = np.concatenate([mean, np.sqrt(weights @ (states - mean) ** 2 + 1e-3)])
+    return np.maximum(pooled @ hidden[:-1] + hidden[-1], 0) @ last[:-1] + last[-1]
+
+
+@cache
+def _layers() -> list[np.ndarray]:
+    return [
+        np.frombuffer(base64.b64decode(text), "<f2").astype(np.float32).reshape(-1, columns)
+        for columns, text in WEIGHTS
+    ]
