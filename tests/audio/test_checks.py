@@ -43,6 +43,7 @@ NOT_VOICES = {
     "a rectifier's buzz": (harmonics(120, range(1, 20)), "hum"),
     "a beep amid silence": (np.pad(sine(1000, 0.5), RATE), "tone"),
     "a square wave": (0.2 * signal.square(2 * np.pi * 440 * times(2)), "tone"),
+    "a buzzer": (harmonics(150, range(1, 50)), "not_voice"),
     "a chord": (sine(440) + sine(554) + sine(659), "tone"),
     "a tune": (np.concatenate([sine(hz, 0.25) for hz in (523, 659, 784, 587, 440, 880)]), "tone"),
     "a keypad": (keypad(), "tone"),
@@ -113,13 +114,17 @@ def electrolarynx():
     return 0.3 * pulses / pulses.max()
 
 
+def test_a_voice_steadier_than_a_larynx_is_unfamiliar():
+    warnings = EXTRACTOR.prepare(array(electrolarynx())).warnings
+    assert "unfamiliar" in [warning["code"] for warning in warnings]
+
+
 HARD_VOICES = {
     "at -70 dBFS in 16 bits": np.round(synthetic_vowel() * 50).astype(np.int16),
     "0.4 s long": synthetic_vowel(seconds=0.4),
     "under louder hum": synthetic_vowel(seconds=2) / 5 + harmonics(50, [1, 2, 3], decay=2),
     "on an offset": synthetic_sentence() / 20 + 0.5,
     "late in a noisy recording": noise(1, 20) / 4 + np.r_[silence(18), synthetic_vowel(seconds=2)],
-    "an electrolarynx": electrolarynx(),
 }
 
 
@@ -147,4 +152,4 @@ def test_real_voices_pass_also_whispered_and_perturbed(shared):
 @pytest.mark.real_data
 def test_a_real_empty_room_is_refused(shared):
     pause = load_recording(shared / "corpora/svd/1000/sentences/1000-phrase.flac").samples
-    assert verdict(array(pause[RATE : int(1.7 * RATE)])) == "noise"
+    assert verdict(array(pause[RATE : int(1.7 * RATE)])) in ("noise", "not_voice")

@@ -4,6 +4,7 @@ from sounds import RATE, array, noise, silence, sine, times
 
 from voice_disorder import VoiceDisorderFeatureExtractor
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
+from voice_disorder.audio.settings import ClipSettings
 
 EXTRACTOR = VoiceDisorderFeatureExtractor()
 VOWEL, SENTENCE = synthetic_vowel(seconds=2), synthetic_sentence(seconds=3.2)[: 3 * RATE]
@@ -119,3 +120,16 @@ def test_real_typed_recordings_keep_their_type(shared):
     for file in files:
         given = file.stem.split("-")[1]
         assert {kind for kind, *_ in parts(file, given)} == {given}
+
+
+def test_settings_are_saved_and_format_1_keeps_its_own(tmp_path):
+    VoiceDisorderFeatureExtractor(voice_range_db=30).save_pretrained(tmp_path)
+    loaded = VoiceDisorderFeatureExtractor.from_pretrained(tmp_path)
+    assert loaded.settings == ClipSettings(voice_range_db=30)
+    faint_end = array(np.r_[VOWEL, VOWEL / 18])
+    lengths = [len(each.clip(faint_end, "vowel").samples) / RATE for each in (EXTRACTOR, loaded)]
+    assert lengths == pytest.approx([2, 4], abs=0.1)
+
+    (tmp_path / "preprocessor_config.json").write_text('{"vowel_window_s": 1.5}')
+    old = VoiceDisorderFeatureExtractor.from_pretrained(tmp_path).settings
+    assert (old.vowel_window_s, old.voice_range_db, old.pool_vowels) == (1.5, 20, True)

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from .frames import BIN_HZ, FRAME_LENGTH, HOP, SAMPLING_RATE, spectra
+from .frames import BIN_HZ, FRAME_LENGTH, HOP, SAMPLING_RATE, quantile, spectra
 from .sound_weights import WEIGHTS
 
 VOICE_KINDS = ("sentence", "a", "other_vowel")
@@ -26,8 +26,11 @@ PIECE_S, MAX_PIECES = 2.5, 4
 POOLED_RANGE_DB = 30
 # One piece that is this much surer than the limit outweighs the others.
 OUTWEIGHING_ODDS = 6.0
+# Radians that the strongest line strays in 100 ms; the steadiest voice measured has 0.23.
+MAX_MACHINE_TURN, MACHINE_ODDS = 0.1, 4.0
 
 _BINS = FRAME_LENGTH // 2
+_SLOW_TURN_COLUMN = -3  # of `sound_features`: the last of `_line`
 _MELS = np.log1p(np.arange(_BINS) * BIN_HZ / 700)
 _MEL_CENTRES, _MEL_STEP = np.linspace(_MELS[2], _MELS[235], 32, retstep=True)
 _MEL_BANDS = np.maximum(1 - np.abs(_MELS[:, None] - _MEL_CENTRES) / _MEL_STEP, 0).astype(np.float32)
@@ -89,7 +92,11 @@ def judge_pieces(pieces: list[np.ndarray], layers: list[np.ndarray]) -> Sound:
     weights = 1 / np.arange(1, len(pieces) + 1)
     weights /= weights.sum()
     voice_odds = float(max(weights @ odds, odds.max() - OUTWEIGHING_ODDS))
-    return Sound(weights @ logits, voice_odds, bool(np.mean(pieces[0][:, 0] > 0.6) > 0.6))
+    loud = pieces[0][:, 0] > 0.6  # within 12 dB of the peak
+    if 100 ** quantile(pieces[0][loud, _SLOW_TURN_COLUMN], 0.5) < MAX_MACHINE_TURN:
+        # No larynx is so steady. It is a buzzer or an organ, or at best an electrolarynx.
+        voice_odds = min(voice_odds - MACHINE_ODDS, 0)
+    return Sound(weights @ logits, voice_odds, bool(loud.mean() > 0.6))
 
 
 def sound_features(samples: np.ndarray) -> np.ndarray:
