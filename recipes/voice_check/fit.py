@@ -271,7 +271,7 @@ def cross_validate(examples: list[Example]) -> pd.DataFrame:
     for fold in range(FOLDS):
         left_out = names[fold::FOLDS]
         layers = fit([e for e in examples if not e.recording and e.group not in left_out])
-        recordings: dict[tuple[str, ...], list[np.ndarray]] = {}
+        recordings: dict[tuple[str, str, str, str], list[np.ndarray]] = {}
         for each in examples:
             if each.recording and each.group in left_out:
                 key = (each.kind, each.group, each.recording, each.condition)
