@@ -233,12 +233,18 @@ def test_avqi_is_what_the_praat_script_gives(shared, session, by_the_script):
 @pytest.mark.real_data
 @pytest.mark.parametrize(
     ("file", "hertz"),
-    [
-        ("corpora/pvqd/SJ2014-vowel.flac", 228),
-        ("corpora/pvqd/SJ2017-vowel.flac", 183),
-        ("originals/pvqd/Audio Files/Sj30002_E_NSS.wav", 197),
-    ],
+    [("corpora/pvqd/SJ2014-vowel.flac", 228), ("corpora/pvqd/SJ2017-vowel.flac", 183)],
 )
-def test_a_real_a_has_its_own_pitch(shared, file, hertz):
+def test_a_real_vowel_keeps_its_octave(shared, file, hertz):
     measures = session_measures([prepare_recording(shared / file, keep_original=True)])
     assert measures["vowel"]["f0_hz"] == pytest.approx(hertz, abs=3)
+
+
+@pytest.mark.real_data
+def test_a_whole_cape_v_recording_is_measured_on_its_a(shared):
+    file = shared / "originals/pvqd/Audio Files/Sj30002_E_NSS.wav"
+    measures = session_measures([prepare_recording(file, keep_original=True)])
+    assert measures["vowel"]["f0_hz"] == pytest.approx(197, abs=2)
+    assert measures["vowel"]["shimmer_percent"] == pytest.approx(1.88, abs=0.1)
+    assert [each["vowel"] for each in measures["held_vowels"]] == ["a", "other"]
+    assert measures["avqi"] == pytest.approx(1.15, abs=0.1) and not measures["cautions"]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from parselmouth import Sound
+    from parselmouth import Pitch, Sound
 
 PRAAT_MISSING = (
     "The acoustic measures and the pitch track need Praat. "
@@ -126,11 +126,14 @@ def _fundamental(sound: "Sound", time_s: float, hertz: float) -> float:
     return hertz
 
 
-def measure_stretch(sound: "Sound", recording_type: str, pitch_range: PitchRange) -> Stretch:
+def measure_stretch(
+    sound: "Sound", recording_type: str, pitch_range: PitchRange, *, is_users_range: bool
+) -> Stretch:
     floor, ceiling = pitch_range
     pitch = sound.to_pitch_cc(PITCH_STEP_S, floor, pitch_ceiling=ceiling)
     if recording_type == "vowel":
-        pulses = call([sound, pitch], "To PointProcess (cc)")
+        standard = None if is_users_range else _standard_pitch(sound, pitch_range)
+        pulses = call([sound, pitch if standard is None else standard], "To PointProcess (cc)")
         shimmer = call([sound, pulses], "Get shimmer (local)", *PERIODS, MAX_AMPLITUDE_FACTOR)
         harmonicity = sound.to_harmonicity_cc(PITCH_STEP_S, min(floor, 60), 0.1, 1.0)
         values = {
@@ -144,3 +147,11 @@ def measure_stretch(sound: "Sound", recording_type: str, pitch_range: PitchRange
         values = {"cpps_db": cpps(speech) if speech.duration >= MIN_STRETCH_S else math.nan}
     hertz = pitch.selected_array["frequency"]
     return Stretch(sound.duration, pitch.xs(), np.where(hertz > 0, hertz, np.nan), values)
+
+
+def _standard_pitch(sound: "Sound", own_range: PitchRange) -> "Pitch | None":
+    """Jitter and shimmer move with the range, so they keep the usual one if its octave is right."""
+    floor, ceiling = WIDEST_PITCH_RANGE
+    pitch = sound.to_pitch_cc(PITCH_STEP_S, floor, pitch_ceiling=ceiling)
+    median = call(pitch, "Get quantile", 0, 0, 0.5, "Hertz")
+    return pitch if own_range[0] <= median <= own_range[1] else None

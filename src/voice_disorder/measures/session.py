@@ -84,7 +84,10 @@ def examine(
         for kind, same in voices.items():
             sounds = [(voice.index, sound) for voice in same for sound in _sounds(voice)]
             limits = pitch_range or praat.own_pitch_range([sound for _, sound in sounds], kind)
-            measured = [praat.measure_stretch(sound, kind, limits) for _, sound in sounds]
+            measured = [
+                praat.measure_stretch(sound, kind, limits, is_users_range=bool(pitch_range))
+                for _, sound in sounds
+            ]
             for (index, _), stretch in zip(sounds, measured, strict=True):
                 stretches[index].append(stretch)
             values[kind] = _summary(measured, same)
