@@ -248,3 +248,26 @@ def test_a_whole_cape_v_recording_is_measured_on_its_a(shared):
     assert measures["vowel"]["shimmer_percent"] == pytest.approx(1.88, abs=0.1)
     assert [each["vowel"] for each in measures["held_vowels"]] == ["a", "other"]
     assert measures["avqi"] == pytest.approx(1.15, abs=0.1) and not measures["cautions"]
+
+
+@pytest.mark.real_data
+@pytest.mark.parametrize(
+    ("name", "by_the_script"), [("LA9021_ENSS", 0.44), ("PT012ENSS", 2.88), ("PT107_ENSS", 2.64)]
+)
+def test_avqi_of_a_whole_recording_is_that_of_its_stretches_in_two_files(
+    shared, name, by_the_script
+):
+    """The script was given the stretches that are chosen here."""
+    whole = prepare_recording(shared / f"originals/pvqd/Audio Files/{name}.wav", keep_original=True)
+    samples, rate = whole.original.samples, whole.original.sampling_rate
+    speech, vowels = (
+        [span for clip in whole.clips if clip.recording_type == kind for span in clip.spans]
+        for kind in ("sentence", "vowel")
+    )
+    spans = {"sentence": (min(speech)[0], max(speech)[1]), "vowel": max(vowels, key=np.ptp)}
+    files = {
+        kind: {"array": samples[round(start * rate) : round(end * rate)], "sampling_rate": rate}
+        for kind, (start, end) in spans.items()
+    }
+    for recordings in ([whole], prepare_session(files, keep_original=True).recordings):
+        assert session_measures(recordings)["avqi"] == pytest.approx(by_the_script, abs=0.02)

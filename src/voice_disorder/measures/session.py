@@ -141,16 +141,24 @@ def _speech_alone(voice: Voice) -> "Sound":
     for start, end in spans:
         kept = voice.indices(start - TRIMMED_S, end + TRIMMED_S)
         muted[kept] = samples[kept]
-    around = voice.indices(spans[0][0] - KEPT_AROUND_S, spans[-1][1] + KEPT_AROUND_S)
+    margin_s = KEPT_AROUND_S if _has_own_file(voice) else 0
+    around = voice.indices(spans[0][0] - margin_s, spans[-1][1] + margin_s)
     return praat.as_sound(muted[around], voice.rate)
 
 
 def _longest_vowel(voices: Sequence[Voice]) -> "Sound":
     takes = [(voice, start, end) for voice in voices for start, end in voice.spans]
     voice, start, end = max(takes, key=lambda take: take[2] - take[1])
-    whole_s = voice.recording.duration_s
-    start, end = 0 if start < TRIMMED_S else start, whole_s if whole_s - end < TRIMMED_S else end
+    if _has_own_file(voice):
+        whole_s = voice.recording.duration_s
+        start = 0 if start < TRIMMED_S else start
+        end = whole_s if whole_s - end < TRIMMED_S else end
     return praat.as_sound(voice.samples(start, end), voice.rate)
+
+
+def _has_own_file(voice: Voice) -> bool:
+    """The script would be given such a file as it is, and of a whole recording the stretches."""
+    return all(clip.recording_type == voice.recording_type for clip in voice.recording.clips)
 
 
 def _summary(stretches: Sequence[Stretch], voices: Sequence[Voice]) -> Values:
