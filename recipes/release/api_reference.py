@@ -17,6 +17,7 @@ TOPICS = {
         "RecordingError",
         "measures.session_measures",
         "measures.catalogue.healthy_range",
+        "screening.visits.compare",
         "app.launch",
     ],
     "The model": ["VoiceDisorderModel", "VoiceDisorderConfig", "VoiceDisorderFeatureExtractor"],

@@ -1,28 +1,35 @@
 """The page in headless Chromium."""
 
+import base64
 import http.client
+import io
 import os
 import re
 import shutil
 import socket
 import tempfile
 from dataclasses import replace
+from itertools import product
 from unittest import mock
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import correlate
 from signals import write_voice
 
 from voice_disorder.app.page import MAX_UPLOAD_MB
-from voice_disorder.audio.errors import warning
+from voice_disorder.audio.checks import refusal
+from voice_disorder.audio.examples import synthetic_vowel
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.audio.sessions import as_session
 from voice_disorder.measures.cautions import CAUSES
 from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.screening.report import DETAILS, report_html, result_html
 from voice_disorder.screening.session import screen_session
+from voice_disorder.screening.translation import LANGUAGES, Translator
+from voice_disorder.screening.visits import visit_of
 from voice_disorder.screening.wording import CAVEAT, format_score
 
 server = pytest.importorskip("voice_disorder.app.page")
@@ -86,6 +93,7 @@ def tab(app, tmp_path_factory):
         tab.on("console", lambda line: line.type == "error" and tab.errors.append(line.text))
         tab.goto(app.local_url)
         tab.wait_for_selector("[data-ready]")
+        tab.first_prompt = tab.inner_text("[data-kind=sentence] .prompt")
         yield tab
         browser.close()
 
@@ -93,6 +101,7 @@ def tab(app, tmp_path_factory):
 @pytest.fixture
 def page(tab, app, scratch):
     """After every test: nothing came from another host, and nothing was left behind."""
+    tab.select_option("select", "en")
     yield tab
     fetched = [url for url in tab.requests if not url.startswith(("data:", "blob:"))]
     assert {urlsplit(url).netloc for url in fetched} == {urlsplit(app.local_url).netloc}
@@ -107,15 +116,20 @@ def choose(page, kind, file):
     page.set_input_files(f"[data-kind={kind}] input[type=file]", file)
 
 
+def add_earlier(page, file):
+    page.set_input_files(".past input[type=file]", file)
+    page.locator(".past .status", has_text=file.name).wait_for()
+
+
 def analyse(page):
     page.get_by_role("button", name="Analyse").click()
     page.wait_for_selector(".analyse:enabled")
 
 
 def test_the_sentence_follows_the_browsers_language_and_then_the_choice(page):
-    assert page.inner_text("[data-kind=sentence] .prompt") == SENTENCE_PROMPTS["it"]
+    assert page.first_prompt == SENTENCE_PROMPTS["it"]
     for language, sentence in SENTENCE_PROMPTS.items():
-        page.get_by_label("Language").select_option(language)
+        page.select_option("select", language)
         assert page.inner_text("[data-kind=sentence] .prompt") == sentence
 
 
@@ -136,7 +150,7 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
     page.get_by_text("Add the patient's details").click()
-    page.get_by_label("Patient").fill("<u>Müller</u>")
+    page.get_by_label("Patient", exact=True).fill("<u>Müller</u>")
     with page.expect_download() as download:
         page.get_by_role("button", name="Download report").click()
     assert re.fullmatch(r"voice-report-u-M.+ller-u-[\d-]+\.html", download.value.suggested_filename)
@@ -144,7 +158,9 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
     printed.on("request", lambda request: requests.append(request.url))
     printed.set_content(download.value.path().read_text(encoding="utf-8"))
     assert printed.inner_text(".details").strip() == "Patient: <u>Müller</u>"
-    assert printed.text_content(".result").split() == page.text_content(".result").split()
+    shown = page.text_content(".result").replace("Listen", "")
+    assert printed.text_content(".result").split() == shown.split()
+    assert "data:audio" not in printed.content()
     assert printed.evaluate("[...document.images].filter(image => image.naturalWidth).length") == 2
     assert [url for url in requests if not url.startswith("data:")] == []
     assert len(re.findall(rb"/Type /Page\b", printed.pdf(format="A4"))) == 1
@@ -154,7 +170,7 @@ def test_uploads_give_the_pipelines_answer_and_a_one_page_report(page, voices, t
     assert page.inner_text(".outcome") == "" and not page.is_visible(".download")
 
 
-def test_the_fullest_report_prints_on_one_page(tab, voices, tiny_model, tmp_path):
+def test_the_fullest_report_prints_on_one_page_in_every_language(tab, voices, tiny_model, tmp_path):
     names = {kind: f"{'Müller-Lüdenscheidt_2026-03-01_' * 4}{kind}.wav" for kind in voices}
     files = {kind: shutil.copy(file, tmp_path / names[kind]) for kind, file in voices.items()}
     result = screen_session(load_pipeline(tiny_model), as_session(files), measures=True)
@@ -163,17 +179,91 @@ def test_the_fullest_report_prints_on_one_page(tab, voices, tiny_model, tmp_path
     result.rules = replace(result.rules, ratings=dict.fromkeys(scales, scale))
     result.training = {"prevalence": 0.5, "corpora": ["a corpus"] * 8}
     result.answer["ratings"] = {key: {"value": 42, "low": 23, "high": 61} for key in scales}
-    result.answer["warnings"] = [warning("noisy", names["vowel"], "it is noisy. " * 12)] * 4
-    cautions = [{"message": cause, "measures": ["avqi"]} for cause in CAUSES.values()]
+    result.answer["warnings"] = [refusal("narrow_band", names["vowel"]).as_dict()] * 4
+    cautions = [{"code": key, "message": CAUSES[key], "measures": ["avqi"]} for key in CAUSES]
     result.answer["measures"]["cautions"] = cautions[:6]
     printed = tab.context.browser.new_page()
-    printed.set_content(report_html(result, result_html(result)))
-    for title, length in DETAILS.items():
-        fill = "(line, text) => { line.hidden = false; line.lastChild.textContent = text }"
-        printed.locator(f"[data-detail={title}]").evaluate(fill, "word " * (length // 5))
-    pdf = printed.pdf(format="A4", path=tmp_path / "report.pdf")
-    assert len(re.findall(rb"/Type /Page\b", pdf)) == 1
+    earlier = visit_of(result.answer, result.rules, "Earlier")
+    for language, visit in product(LANGUAGES, [None, earlier]):
+        say = Translator(language)
+        printed.set_content(report_html(result, result_html(result, say, visit), say))
+        for title, length in DETAILS.items():
+            fill = "(line, text) => { line.hidden = false; line.lastChild.textContent = text }"
+            printed.locator(f"[data-detail={title}]").evaluate(fill, "word " * (length // 5))
+        pdf = printed.pdf(format="A4", path=tmp_path / f"{language}-{bool(visit)}.pdf")
+        assert len(re.findall(rb"/Type /Page\b", pdf)) == 1, (language, bool(visit))
     printed.close()
+
+
+def test_the_form_and_the_result_are_wholly_translated(page, voices):
+    def words():
+        return set(re.findall(r"\b[A-Za-z]{4,}\b", page.text_content(".screening")))
+
+    for kind, file in voices.items():
+        choose(page, kind, file)
+    add_earlier(page, voices["vowel"])
+    analyse(page)
+    english = words()
+    page.select_option("select", "de")
+    page.get_by_text("Akustische Maße").wait_for()
+    assert page.inner_text("button.primary") == "Nächste Person"
+    kept = " ".join([*SENTENCE_PROMPTS.values(), *LANGUAGES.values(), "sentence vowel aaah"])
+    kept += " AVQI CPPS PVQD Jitter Shimmer shimmer Analyse Patient"
+    assert (english & words()) - set(re.findall(r"\w+", kept)) == set()
+
+
+def test_the_worst_stretch_can_be_heard(page, tmp_path):
+    voice = synthetic_vowel(seconds=3)
+    voice[28_000:40_000] += np.random.default_rng(0).normal(0, 0.4 * voice.std(), 12_000)
+    soundfile.write(tmp_path / "a.wav", voice, 16_000)
+    choose(page, "vowel", tmp_path / "a.wav")
+    analyse(page)
+    start, end = map(float, re.findall(r"\d\.\d", page.inner_text("[data-worst]")))
+    assert start <= 1.8 and end >= 2.5 and page.locator("rect.worst").count() == 1
+    page.get_by_role("button", name="Listen").click()
+    page.wait_for_function("document.querySelector('[data-worst] audio').played.length")
+    url = page.get_attribute("[data-worst] audio", "src")
+    heard, _ = soundfile.read(io.BytesIO(base64.b64decode(url.partition(",")[2])))
+    assert len(heard) == 16_000
+    assert correlate(voice, heard, "valid").argmax() / 16_000 == pytest.approx(start, abs=0.06)
+
+
+def test_an_earlier_visits_report_gives_the_comparison_that_its_recordings_do(page, tmp_path):
+    pre = write_voice(tmp_path / "pre.wav", "vowel", hoarseness=1, seconds=1.2)
+    choose(page, "vowel", pre)
+    analyse(page)
+    page.get_by_text("Add the patient's details").click()
+    page.get_by_label("Patient", exact=True).fill("Ann Example")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download report").click()
+    download.value.save_as(tmp_path / "pre.html")
+    page.get_by_role("button", name="Next patient").click()
+
+    post = write_voice(tmp_path / "post.wav", "vowel", seconds=1.2)
+    choose(page, "vowel", post)
+    shown = []
+    for file in (pre, tmp_path / "pre.html"):
+        add_earlier(page, file)
+        with page.expect_request(re.compile("component_server")) as request:
+            analyse(page)
+        shown.append(page.inner_text(".comparison"))
+    assert shown[0] == shown[1] and shown[0].startswith("Earlier → Now: Better")
+    assert page.inner_text(".past .status").startswith("Ann Example · ")
+    assert "cpps_db" in request.value.post_data and "Ann Example" not in request.value.post_data
+
+    choose(page, "vowel", post)  # perhaps another patient's
+    assert page.is_disabled(".analyse") and page.is_visible(".past .keep")
+
+
+def test_an_earlier_visit_that_cannot_be_read_is_refused_by_name(page, voices, tmp_path):
+    choose(page, "vowel", voices["vowel"])
+    for name, advice in (("letter.html", "no figures"), ("notes.wav", "not audio")):
+        (tmp_path / name).write_text("<p>Dear colleague</p>")
+        page.set_input_files(".past input[type=file]", tmp_path / name)
+        if name.endswith(".wav"):
+            analyse(page)
+        page.get_by_role("alert").filter(has_text=re.compile(f"^{name}: .*{advice}")).wait_for()
+        assert page.inner_text(".outcome") == ""
 
 
 def test_a_refusal_says_why_and_can_be_mended(page, voices, tmp_path):
@@ -181,8 +271,8 @@ def test_a_refusal_says_why_and_can_be_mended(page, voices, tmp_path):
     choose(page, "sentence", voices["sentence"])
     choose(page, "vowel", tmp_path / "quiet.wav")
     analyse(page)
-    [refusal] = page.get_by_role("alert").all_inner_texts()
-    assert refusal.startswith("quiet.wav: it is silent.") and "record again" in refusal
+    [alert] = page.get_by_role("alert").all_inner_texts()
+    assert alert.startswith("quiet.wav: it is silent.") and "record again" in alert
     assert page.inner_text(".outcome") == ""
     choose(page, "vowel", voices["vowel"])
     analyse(page)

@@ -16,7 +16,14 @@ from voice_disorder.screening.drawing import draw
 def test_sound_pitch_and_span_are_drawn_where_the_axes_say(rate, top_khz):
     tone = np.sin(2 * np.pi * 1000 * np.arange(rate) / rate)
     samples = np.r_[np.zeros(rate), tone].astype(np.float32)
-    track = Stretch(1, np.array([1, 1.2, 1.4, 1.6]), np.array([150, 150, np.nan, 75]), {})
+    track = Stretch(
+        1,
+        np.array([1, 1.2, 1.4, 1.6]),
+        np.array([150, 150, np.nan, 75]),
+        {},
+        "vowel",
+        *np.ones((2, 4)),
+    )
     clip = Clip("vowel", samples, [(1.0, 2.0)])
     original = Waveform(samples, rate, "a.wav")
     drawing = draw(PreparedRecording("a.wav", [clip], [], 2, -3, -90, original=original), [track])

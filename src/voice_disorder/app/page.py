@@ -1,6 +1,8 @@
 """The clinic's page: its server, and what it does with a session."""
 
 import base64
+import io
+import json
 import logging
 import os
 import threading
@@ -9,29 +11,42 @@ from typing import NotRequired, TypedDict
 from urllib.request import getproxies
 
 import gradio as gr
+import numpy as np
+import soundfile
 from jinja2 import StrictUndefined, Template
+from pydantic import TypeAdapter, ValidationError
 from starlette.middleware import Middleware
 
 from voice_disorder.app.guard import Guard
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.audio.sessions import RECORDING_TYPES, Session
-from voice_disorder.measures.praat import PRAAT_MISSING, PitchRange, check_pitch_range, has_praat
+from voice_disorder.measures.praat import (
+    PRAAT_MISSING,
+    PitchRange,
+    check_pitch_range,
+    has_praat,
+    worst_spans,
+)
+from voice_disorder.model.answer import Notice
 from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.screening.report import DETAILS, STYLE, report_html, result_html
-from voice_disorder.screening.session import chosen_stretches, screen_session
+from voice_disorder.screening.session import Result, chosen_stretches, screen_session
+from voice_disorder.screening.translation import LANGUAGES, Translator, translations
+from voice_disorder.screening.visits import FAULTS, Visit, visit_of
 from voice_disorder.screening.wording import CAVEAT
 
 logger = logging.getLogger(__name__)
 
-LANGUAGES = {"en": "English", "de": "Deutsch", "it": "Italiano", "pt": "Português"}
 LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 BACKGROUND = "#f4f6f8"
 MAX_UPLOAD_MB = 50
-MAX_BODY_BYTES = 3 * MAX_UPLOAD_MB * 10**6  # two recordings, a third larger in base64
+# Two recordings and an earlier visit, a third larger in base64.
+MAX_BODY_BYTES = (4 * MAX_UPLOAD_MB + 1) * 10**6
 TOO_LARGE = (
     f"it is larger than {MAX_UPLOAD_MB} MB. Cut out the vowel or the sentence, or save it as FLAC."
 )
+UNREADABLE_REPORT = "This report's figures cannot be read. Add that visit's recordings instead."
 
 
 class Upload(TypedDict):
@@ -40,12 +55,21 @@ class Upload(TypedDict):
     stretches: NotRequired[dict[str, tuple[float | None, float | None]]]  # by recording type
 
 
+class Earlier(TypedDict, total=False):
+    """An earlier visit's recordings, or the figures that its report carries."""
+
+    uploads: list[Upload]
+    record: str
+    same_setup: bool
+
+
 class Reply(TypedDict, total=False):
     """Either a result and its report, as HTML, or what keeps the session from having one."""
 
     result: str
     report: str
-    refusals: dict[str, str]  # by recording type
+    sounds: list[str]  # the worst stretches, as data URLs
+    refusals: dict[str, str]  # by recording type, or "earlier"
     failure: str
 
 
@@ -58,7 +82,14 @@ class Screening:
         self.recording_types = [kind for kind in RECORDING_TYPES if config.expert_for(kind)]
         self._turn = threading.Lock()  # one session at a time bounds the memory
 
-    def answer(self, uploads: dict[str, Upload], pitch_range: PitchRange | None = None) -> Reply:
+    def answer(
+        self,
+        uploads: dict[str, Upload],
+        pitch_range: PitchRange | None = None,
+        earlier: Earlier | None = None,
+        language: str = "en",
+    ) -> Reply:
+        say = Translator(language)
         with self._turn:
             session, refusals = Session([]), {}
             for kind in self.recording_types:
@@ -67,7 +98,7 @@ class Screening:
                         self._prepared(uploads[kind], kind) if kind in uploads else []
                     )
                 except RecordingError as error:
-                    refusals[kind] = str(error)
+                    refusals[kind] = say.about(error.recording, str(error))
             if refusals:
                 return {"refusals": refusals}
             try:
@@ -77,11 +108,32 @@ class Screening:
                     self.pipe, session, measures=has_praat(), pitch_range=pitch_range
                 )
             except ValueError as error:
-                return {"failure": str(error)}
-            body = result_html(result)
-        return {"result": body, "report": report_html(result, body)}
+                return {"failure": say(str(error))}
+            try:
+                visit, faults = self._earlier(earlier, pitch_range) if earlier else (None, [])
+            except RecordingError as error:
+                return {"refusals": {"earlier": say.about(error.recording, str(error))}}
+            except ValidationError:
+                return {"refusals": {"earlier": say(UNREADABLE_REPORT)}}
+            if visit and earlier:
+                visit.name, visit.same_setup = say("Earlier"), earlier.get("same_setup", False)
+            body = result_html(result, say, visit, faults)
+        return {"result": body, "report": report_html(result, body, say), "sounds": _worst(result)}
 
-    def _prepared(self, upload: Upload, slot: str) -> list[tuple[object, str | None]]:
+    def _earlier(
+        self, earlier: Earlier, pitch_range: PitchRange | None
+    ) -> tuple[Visit, list[Notice]]:
+        """The visit, with the warnings that keep it from being compared."""
+        if "record" in earlier:
+            return TypeAdapter(Visit).validate_json(earlier["record"]), []
+        parts = [part for upload in earlier["uploads"] for part in self._prepared(upload, None)]
+        result = screen_session(
+            self.pipe, Session(parts), measures=has_praat(), pitch_range=pitch_range
+        )
+        faults = [each for each in result.answer["warnings"] if each["code"] in FAULTS]
+        return visit_of(result.answer, result.rules, ""), faults
+
+    def _prepared(self, upload: Upload, slot: str | None) -> list[tuple[object, str | None]]:
         content = base64.b64decode(upload["data"])
         if len(content) > MAX_UPLOAD_MB * 10**6:
             raise RecordingError("too_large", upload["name"], TOO_LARGE)
@@ -93,14 +145,31 @@ class Screening:
         ]
 
 
+def _worst(result: Result) -> list[str]:
+    """Cut here, since a browser cannot play every format that can be judged."""
+    sounds = []
+    for recording, stretches in zip(result.recordings, result.stretches, strict=True):
+        for start, end in worst_spans(stretches):
+            assert recording.original is not None
+            rate, file = recording.original.sampling_rate, io.BytesIO()
+            samples = recording.original.samples[round(start * rate) : round(end * rate)]
+            steps = np.arange(len(samples))
+            fade = (np.minimum(steps, steps[::-1]) / (0.01 * rate)).clip(max=1)  # against clicks
+            soundfile.write(file, fade * samples * 0.7 / np.abs(samples).max(), rate, format="WAV")
+            sounds.append(f"data:audio/wav;base64,{base64.b64encode(file.getvalue()).decode()}")
+    return sounds
+
+
 class Request(TypedDict):
     uploads: dict[str, Upload]
     pitch_range: PitchRange | None
+    earlier: Earlier | None
+    language: str
 
 
 def build_page(screening: Screening) -> gr.Blocks:
     def answer(request: Request) -> Reply:
-        return screening.answer(request["uploads"], request["pitch_range"])
+        return screening.answer(**request)
 
     # Gradio evaluates this as a template, so it holds no text from a user or a model.
     form = Template(_asset("form.html"), autoescape=True, undefined=StrictUndefined).render(
@@ -112,10 +181,12 @@ def build_page(screening: Screening) -> gr.Blocks:
         caveat=CAVEAT,
         details=DETAILS,
     )
+    catalogues = json.dumps({language: translations(language) for language in LANGUAGES})
+    scripts = map(_asset, ["language.js", "microphone.js", "earlier.js", "form.js"])
     with gr.Blocks(title="Voice screening", analytics_enabled=False, fill_width=True) as page:
         gr.HTML(
             html_template=form,
-            js_on_load=_asset("microphone.js") + _asset("form.js"),
+            js_on_load=f"const TRANSLATIONS = {catalogues};\n" + "".join(scripts),
             server_functions=[answer],
             apply_default_css=False,
         )

@@ -124,8 +124,10 @@ class DatasetSessions:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[Session]:
-        for (_, name), indices in self.rows.items():
-            yield _of_rows((self.dataset[index] for index in indices), name)
+        return map(self.session, self.rows)
+
+    def session(self, key: SessionKey) -> Session:
+        return _of_rows((self.dataset[index] for index in self.rows[key]), key[1])
 
 
 def _streamed(dataset: Any) -> Iterator[Session]:

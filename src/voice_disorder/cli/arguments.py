@@ -5,6 +5,8 @@ from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from voice_disorder.screening.translation import LANGUAGES
+
 if TYPE_CHECKING:
     from datasets import Dataset
 
@@ -22,6 +24,10 @@ def add_model(parser: ArgumentParser, *, device: bool = True) -> None:
     parser.add_argument("--model", help="a folder or org/name[@commit] (else the default model)")
     if device:
         parser.add_argument("--device", help="such as cpu or cuda:0 (else a GPU, if there is one)")
+
+
+def add_language(parser: ArgumentParser) -> None:
+    parser.add_argument("--language", choices=LANGUAGES, default="en", help="of the HTML pages")
 
 
 def add_output_folder(parser: ArgumentParser) -> None:

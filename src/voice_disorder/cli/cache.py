@@ -12,6 +12,7 @@ CONTENTS = {
     "hub": "corpora fetched from the Hub",
     "features": "the backbones' features of recordings",
     "landmarks": "fingerprints for finding duplicate recordings",
+    "measures": "acoustic measures, kept while their noise is estimated",
     "metrics": "scratch files for computing metrics",
 }
 

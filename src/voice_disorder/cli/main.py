@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 
 from voice_disorder import __version__
-from voice_disorder.cli import app, cache, compare, evaluate, inspect, predict, push, train
+from voice_disorder.cli import app, cache, compare, evaluate, inspect, predict, push, train, visits
 from voice_disorder.cli.arguments import is_first_process
 
 logger = logging.getLogger("voice_disorder")
@@ -24,7 +24,7 @@ DESCRIPTION = (
 )
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (predict, app, inspect, train, compare, evaluate, push, cache)
+    for module in (predict, visits, app, inspect, train, compare, evaluate, push, cache)
 }
 INTERRUPTED = 130
 

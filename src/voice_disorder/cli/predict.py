@@ -4,7 +4,14 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from voice_disorder.cli.arguments import CORPUS, add_model, add_table_options, path, table_options
+from voice_disorder.cli.arguments import (
+    CORPUS,
+    add_language,
+    add_model,
+    add_table_options,
+    path,
+    table_options,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,6 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--output", type=path, metavar="FILE", help="write the scores as CSV")
     parser.add_argument("--report", type=path, metavar="FILE", help="write a printable HTML page")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+    add_language(parser)
     add_table_options(parser)
 
 

@@ -24,6 +24,7 @@ from voice_disorder.screening import wording
 from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.screening.session import screen_session
 from voice_disorder.screening.table import ResumableFile, csv_line, score_columns, score_row
+from voice_disorder.screening.translation import Translator
 from voice_disorder.storage import check_output, digest, write_text
 
 logger = logging.getLogger(__name__)
@@ -59,7 +60,8 @@ def print_session(session: Session, arguments: Namespace) -> int:
 
         if not measures:
             logger.warning(PRAAT_MISSING)
-        write_text(report, report_html(result, result_html(result)))
+        say = Translator(arguments.language)
+        write_text(report, report_html(result, result_html(result, say), say))
         logger.info("Wrote the report to %s.", report)
     if not arguments.measures:
         result.answer.pop("measures", None)

@@ -31,6 +31,8 @@ CPPS_CEILING_HZ = 5000
 MIN_STRETCH_S = 0.15  # the cepstrogram's window lasts 0.1 s
 PERIODS = (0, 0, 0.0001, 0.02, 1.3)
 MAX_AMPLITUDE_FACTOR = 1.6
+WORST_S, MIN_WORST_POWER_SHARE = 1.0, 0.1
+VOICE_BAND_HZ = (70, 1500)  # under the hiss of consonants
 
 
 @dataclass
@@ -41,6 +43,10 @@ class Stretch:
     times_s: np.ndarray
     pitch_hz: np.ndarray
     values: dict[str, float]
+    recording_type: str
+    # For each frame: how well a cycle matches the next, from 0 to 1, and the voice's power.
+    periodicity: np.ndarray
+    power: np.ndarray
 
 
 def has_praat() -> bool:
@@ -146,7 +152,33 @@ def measure_stretch(
         speech = without_pauses(sound)
         values = {"cpps_db": cpps(speech) if speech.duration >= MIN_STRETCH_S else math.nan}
     hertz = pitch.selected_array["frequency"]
-    return Stretch(sound.duration, pitch.xs(), np.where(hertz > 0, hertz, np.nan), values)
+    pitch_hz, periodicity = np.where(hertz > 0, hertz, np.nan), pitch.selected_array["strength"]
+    power = _voice_power(sound, pitch.xs())
+    return Stretch(sound.duration, pitch.xs(), pitch_hz, values, recording_type, periodicity, power)
+
+
+def worst_spans(stretches: Sequence[Stretch]) -> list[tuple[float, float]]:
+    """For each recording type, the least periodic second of one recording's stretches.
+
+    Frames count by their power, so that pauses and voiceless consonants are not taken for it.
+    """
+    window = np.ones(round(WORST_S / PITCH_STEP_S))
+    found: dict[str, tuple[float, float]] = {}
+    for each in stretches:
+        if len(each.power) < 1.2 * len(window):
+            continue  # it would be all of the stretch
+        power = np.convolve(each.power, window, "valid")
+        periodic = np.convolve(each.power * each.periodicity, window, "valid") / (power + 1e-30)
+        periodic[power < MIN_WORST_POWER_SHARE * power.max()] = np.inf
+        lowest = (float(periodic.min()), float(each.times_s[periodic.argmin()]))
+        found[each.recording_type] = min(found.get(each.recording_type, lowest), lowest)
+    return sorted((start, start + WORST_S) for _, start in found.values())
+
+
+def _voice_power(sound: "Sound", times_s: np.ndarray) -> np.ndarray:
+    low = call(sound, "Filter (pass Hann band)", *VOICE_BAND_HZ, 50).values[0]
+    edges = np.r_[times_s, times_s[-1] + PITCH_STEP_S] - PITCH_STEP_S / 2
+    return np.diff(np.interp(edges, sound.xs(), np.cumsum(low**2)))
 
 
 def _standard_pitch(sound: "Sound", own_range: PitchRange) -> "Pitch | None":

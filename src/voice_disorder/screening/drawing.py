@@ -15,7 +15,7 @@ from matplotlib.image import imsave
 from matplotlib.ticker import MaxNLocator
 
 from voice_disorder.audio.clips import PreparedRecording
-from voice_disorder.measures.praat import Stretch
+from voice_disorder.measures.praat import Stretch, worst_spans
 
 COLUMNS = 900
 WINDOW_S = 0.03  # long enough to part the harmonics
@@ -31,6 +31,7 @@ class Drawing:
     spectrogram: str  # a data URL
     pitch: str  # an SVG path
     judged: list[tuple[float, float, str]]  # start, width, recording type
+    worst: list[tuple[float, float]]  # start and end, in seconds
     time_ticks: list[Tick]
     frequency_ticks: list[Tick]
     pitch_ticks: list[Tick]
@@ -56,6 +57,7 @@ def draw(recording: PreparedRecording, stretches: Sequence[Stretch]) -> Drawing:
             for clip in recording.clips
             for start, end in clip.spans
         ],
+        worst=worst_spans(stretches),
         time_ticks=_ticks(seconds, 6),
         frequency_ticks=_ticks(top_hz / 1000, 5),
         pitch_ticks=_ticks(pitch_top_hz, 5) if pitch else [],

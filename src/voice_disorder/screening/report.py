@@ -1,5 +1,8 @@
-"""A session's result as HTML: a part of the page, and a printable page of its own."""
+"""Results as HTML: a session's for the page, its printable report, and a patient's visits."""
 
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
@@ -8,11 +11,13 @@ from markupsafe import Markup
 
 from voice_disorder import __version__
 from voice_disorder.measures.praat import PRAAT_MISSING, praat_version
-from voice_disorder.model.answer import Notice
+from voice_disorder.model.answer import Notice, Rules
 from voice_disorder.model.task import Detection
-from voice_disorder.screening import wording
+from voice_disorder.screening import history, wording
 from voice_disorder.screening.drawing import draw
 from voice_disorder.screening.session import Result
+from voice_disorder.screening.translation import ENGLISH, Translator
+from voice_disorder.screening.visits import NOT_COMPARABLE, Visit, compare, follow_up, visit_of
 
 STYLE = (Path(__file__).parent / "templates" / "result.css").read_text(encoding="utf-8")
 # The report's optional fields, with the most characters that leave it on one page.
@@ -32,44 +37,110 @@ _TEMPLATES.filters |= {
 }
 
 
-def result_html(result: Result) -> str:
+def result_html(
+    result: Result,
+    say: Translator = ENGLISH,
+    earlier: Visit | None = None,
+    earlier_warnings: Sequence[Notice] = (),
+) -> str:
     """The verdict, ratings, warnings, drawings and measures, to be set in a page with `STYLE`."""
     measures, rules = result.answer.get("measures"), result.rules
+    now = visit_of(result.answer, rules, say("Now"))
+    warnings = [_with_short_name(each, say) for each in wording.recording_warnings(result)]
+    warnings += [f"{say('Earlier')} · {_with_short_name(each, say)}" for each in earlier_warnings]
     return _TEMPLATES.get_template("result.html").render(
-        caveat=wording.CAVEAT,
-        verdict=wording.verdict_of(result),
+        say=say,
+        caveat=say(wording.CAVEAT),
+        verdict=wording.verdict_of(result, say),
         threshold=rules.threshold,
         band=rules.uncertain_band if isinstance(rules.task, Detection) else None,
         lacking=next(iter(result.lacking_types), None),
-        ratings=wording.rating_lines(result),
-        ratings_title=wording.ratings_title(result),
-        warnings=[_with_short_name(warning) for warning in wording.recording_warnings(result)],
+        ratings=wording.rating_lines(result, say),
+        ratings_title=say(wording.ratings_title(result)),
+        warnings=warnings,
+        comparison=_comparison_html([earlier, now], rules, say) if earlier else "",
         figures=[
             (recording, draw(recording, stretches))
             for recording, stretches in zip(result.recordings, result.stretches, strict=True)
         ],
-        measures=wording.measure_lines(measures) if measures else {},
-        measure_notes=wording.measure_notes(measures) if measures else [PRAAT_MISSING],
+        measures=wording.measure_lines(measures, say) if measures else {},
+        measure_notes=wording.measure_notes(measures, say) if measures else [PRAAT_MISSING],
     )
 
 
-def report_html(result: Result, body: str) -> str:
+def report_html(result: Result, body: str, say: Translator = ENGLISH) -> str:
     """One page that needs no other file, around the output of `result_html`."""
-    return _TEMPLATES.get_template("report.html").render(
+    return _document(
+        "report.html",
+        say("Voice screening report"),
+        visit_of(result.answer, result.rules, ""),
+        say,
+        model=result.answer["model"],
+        corpora=result.training.get("corpora"),
+        details=DETAILS,
         result=Markup(body),
+    )
+
+
+def patient_html(
+    patient: str,
+    scored: Sequence[tuple[Visit, Sequence[Notice]]],
+    rules: Rules,
+    model: Mapping[str, object],
+    say: Translator = ENGLISH,
+) -> str:
+    """A patient's visits, each with its warnings, as a page that needs no other file."""
+    visits = [visit for visit, _ in scored]
+    return _document(
+        "patient.html",
+        say("The voice from visit to visit"),
+        next((each for each in reversed(visits) if each.recording_types), visits[-1]),
+        say,
+        model=model,
+        corpora=None,
+        patient=patient,
+        names=[visit.name for visit in visits],
+        comparison=_comparison_html(visits, rules, say),
+        plots=history.plots(visits, rules, say),
+        warnings=[(v.name, _with_short_name(each, say)) for v, found in scored for each in found],
+        caveat=say(wording.CAVEAT),
+    )
+
+
+def _document(template: str, title: str, visit: Visit, say: Translator, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(
+        say=say,
+        title=title,
+        record=json.dumps(asdict(visit)),
         style=Markup(STYLE),
         made=datetime.now().strftime("%Y-%m-%d %H:%M"),
-        model=result.answer["model"],
-        training=result.training,
         version=__version__,
-        details=DETAILS,
-        praat=praat_version() if "measures" in result.answer else None,
+        praat=praat_version() if "avqi" in visit.values else None,
+        **values,
     )
 
 
-def _with_short_name(warning: Notice) -> str:
+def _comparison_html(visits: Sequence[Visit], rules: Rules, say: Translator) -> Markup:
+    comparisons, rows = follow_up(visits, rules), history.rows(visits, rules, say)
+    usable = [each for each in visits if each.is_usable]
+    if len(usable) > 2:  # small steps may each lie within the noise
+        comparisons.append(compare(usable[0], usable[-1], rules))
+    is_marked = any(cell.verdict == NOT_COMPARABLE for row in rows for cell in row.cells)
+    notes = [history.SPOILT_NOTE] * is_marked
+    notes += [history.SAME_SETUP if visits[0].same_setup else history.ANY_SETUP, history.NOISE_NOTE]
+    html = _TEMPLATES.get_template("comparison.html").render(
+        say=say,
+        names=[visit.name for visit in visits],
+        findings=[history.finding(each, say) for each in comparisons],
+        rows=rows,
+        notes=map(say, notes if comparisons else ["There is only one visit."]),
+    )
+    return Markup(html)
+
+
+def _with_short_name(warning: Notice, say: Translator) -> str:
     """The drawing's caption has the whole name; here its two ends tell the files apart."""
     path = warning["recording"] or ""
     name = Path(path).name
     short = name if len(name) <= 45 else f"{name[:20]}…{name[-24:]}"
-    return str(warning["message"]).replace(path, short, 1)
+    return say.about(path, str(warning["message"]), short)

@@ -18,6 +18,7 @@ from voice_disorder.model.answer import ASSUMES_DISORDER, Notice
 from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, Detection
 from voice_disorder.screening.rows import measure_cells
 from voice_disorder.screening.session import Result
+from voice_disorder.screening.translation import ENGLISH, Translator
 
 CAVEAT = (
     "This is a screening aid, not a diagnosis. "
@@ -66,10 +67,10 @@ class MeasureLine:
     healthy: list[str]  # a range for each sex, or none
 
 
-def verdict_of(result: Result) -> Verdict:
+def verdict_of(result: Result, say: Translator = ENGLISH) -> Verdict:
     if isinstance(result.rules.task, Detection):
-        return _detection(result)
-    return _classification(result) if result.rules.task.labels else _estimate(result)
+        return _detection(result, say)
+    return _classification(result, say) if result.rules.task.labels else _estimate(result, say)
 
 
 def as_text(result: Result) -> str:
@@ -104,7 +105,7 @@ def recording_warnings(result: Result) -> list[Notice]:
     return [each for each in result.answer["warnings"] if each != ASSUMES_DISORDER]
 
 
-def _detection(result: Result) -> Verdict:
+def _detection(result: Result, say: Translator) -> Verdict:
     answer, threshold = result.answer, result.rules.threshold
     score, (low, high) = answer["scores"][PATHOLOGICAL], result.rules.uncertain_band
     if answer["uncertain"]:
@@ -128,18 +129,19 @@ def _detection(result: Result) -> Verdict:
     opinions = [
         Opinion(
             kind,
-            "leans to a disorder" if scores[PATHOLOGICAL] >= threshold else "leans to healthy",
+            say("leans to a disorder" if scores[PATHOLOGICAL] >= threshold else "leans to healthy"),
             scores[PATHOLOGICAL],
             _weighed_most(result, kind),
         )
         for kind, scores in answer["experts"].items()
     ]
-    return Verdict(outcome, headline, explanation, [("Disorder score", score)], meaning, opinions)
+    titled = [(say("Disorder score"), score)]
+    return Verdict(outcome, say(headline), say(explanation), titled, say(meaning), opinions)
 
 
-def _classification(result: Result) -> Verdict:
+def _classification(result: Result, say: Translator) -> Verdict:
     answer = result.answer
-    outcome, headline, sentences = "diagnosis", f"Closest match: {answer['label']}", []
+    outcome, headline, sentences = "diagnosis", "Closest match: {label}", []
     if answer["uncertain"]:
         outcome, headline = UNCERTAIN
         stands_out = max(answer["scores"].values()) >= result.rules.min_confidence
@@ -153,20 +155,24 @@ def _classification(result: Result) -> Verdict:
     opinions = []
     for kind, scores in answer["experts"].items():
         best, score = _ranking(scores)[0]
-        opinions.append(Opinion(kind, f"leans to {best}", score, _weighed_most(result, kind)))
+        finding = say("leans to {label}", label=best)
+        opinions.append(Opinion(kind, finding, score, _weighed_most(result, kind)))
     meaning = "The scores add up to 1 over the classes that the model knows. It knows no others."
-    return Verdict(outcome, headline, explanation, _ranking(answer["scores"]), meaning, opinions)
+    headline, ranking = say(headline, label=answer["label"]), _ranking(answer["scores"])
+    return Verdict(outcome, headline, say(explanation), ranking, say(meaning), opinions)
 
 
-def _estimate(result: Result) -> Verdict:
+def _estimate(result: Result, say: Translator) -> Verdict:
     if result.answer["uncertain"]:
-        return Verdict(*UNCERTAIN, SEE_WARNINGS)
-    line = _rating_line(result, result.rules.task.target)
-    explanation = (
-        f"Estimated from the voice alone. The 90% interval is {line.interval}: it holds the true "
-        "value for about 9 in 10 voices like those that the model was trained on."
+        return Verdict(UNCERTAIN[0], say(UNCERTAIN[1]), say(SEE_WARNINGS))
+    line = _rating_line(result, result.rules.task.target, say)
+    explanation = say(
+        "Estimated from the voice alone. The 90% interval is {interval}: it holds the true "
+        "value for about 9 in 10 voices like those that the model was trained on.",
+        interval=line.interval,
     )
-    return Verdict("estimate", f"Estimated {result.rules.task.target}: {line.value}", explanation)
+    headline = say("Estimated {target}: {value}", target=line.title, value=line.value)
+    return Verdict("estimate", headline, explanation)
 
 
 def _ranking(scores: Mapping[str, float]) -> list[tuple[str, float]]:
@@ -184,26 +190,28 @@ def ratings_title(result: Result) -> str:
     return "Estimates, with 90% intervals"
 
 
-def rating_lines(result: Result) -> list[RatingLine]:
-    return [_rating_line(result, name) for name in result.answer["ratings"]]
+def rating_lines(result: Result, say: Translator = ENGLISH) -> list[RatingLine]:
+    return [_rating_line(result, name, say) for name in result.answer["ratings"]]
 
 
-def _rating_line(result: Result, name: str) -> RatingLine:
+def _rating_line(result: Result, name: str, say: Translator) -> RatingLine:
     rating, scale = result.answer["ratings"][name], result.rules.ratings[name]
     span = (scale["maximum"] - scale["minimum"]) or 1
     numbers = rating["low"], rating["value"], rating["high"]
     style = "z.0f" if span >= 20 else "z.1f" if span >= 2 else "z.3g"
     low, value, high = (format(number, style) for number in numbers)
-    title = name if name == result.rules.task.target else name.replace("_", " ").capitalize()
+    title = name if name == result.rules.task.target else say(name.replace("_", " ").capitalize())
     shares = [(number - scale["minimum"]) / span for number in numbers]
-    return RatingLine(title, value, f"{low} to {high}", shares)
+    return RatingLine(title, value, say(f"{low} to {high}"), shares)
 
 
 def format_measure(measure: Measure, value: float | None) -> str:
     return "undefined" if value is None else f"{value:z.{measure.decimals}f} {measure.unit}".strip()
 
 
-def measure_lines(measures: Mapping[str, Any]) -> dict[str, list[MeasureLine]]:
+def measure_lines(
+    measures: Mapping[str, Any], say: Translator = ENGLISH
+) -> dict[str, list[MeasureLine]]:
     """The lines under each heading: the vowel, the sentence, and both together."""
     values = measure_cells(measures)
     spoilt = {column for caution in measures["cautions"] for column in caution["measures"]}
@@ -217,11 +225,12 @@ def measure_lines(measures: Mapping[str, Any]) -> dict[str, list[MeasureLine]]:
         style = f"z.{min(measure.decimals, 1)}f"
         healthy = [f"{each[0]:{style}} to {each[1]:{style}}" if each else "" for each in ranges]
         value = format_measure(measure, values[column])
-        return MeasureLine(column, measure.title, value, meaning, column not in spoilt, healthy)
+        title, value, meaning, *healthy = map(say, [measure.title, value, meaning, *healthy])
+        return MeasureLine(column, title, value, meaning, column not in spoilt, healthy)
 
-    groups = {"Both": [line(AVQI.key, AVQI)]} if measures["avqi_parts"] else {}
+    groups = {say("Both"): [line(AVQI.key, AVQI)]} if measures["avqi_parts"] else {}
     return groups | {
-        kind.capitalize(): [
+        say(kind.capitalize()): [
             line(f"{kind}_{each.key}", each)
             for each in measures_for(kind)
             if each.key not in F0_ENDS
@@ -231,29 +240,31 @@ def measure_lines(measures: Mapping[str, Any]) -> dict[str, list[MeasureLine]]:
     }
 
 
-def measure_notes(measures: Mapping[str, Any]) -> list[str]:
+def measure_notes(measures: Mapping[str, Any], say: Translator = ENGLISH) -> list[str]:
     notes = []
     if messages := [caution["message"] for caution in measures["cautions"]]:
-        notes.append(f"* Not comparable with other recordings. {' '.join(messages)}")
+        notes.append(say(f"* Not comparable with other recordings. {' '.join(messages)}"))
     if parts := measures["avqi_parts"]:
-        named = (f"{each.title} {format_measure(each, parts[each.key])}" for each in AVQI_PARTS)
-        notes.append(f"AVQI's parts: {', '.join(named)}.")
+        named = (
+            f"{say(each.title)} {say(format_measure(each, parts[each.key]))}" for each in AVQI_PARTS
+        )
+        notes.append(say("AVQI's parts: {parts}.", parts=", ".join(named)))
     if len(measures["held_vowels"]) > 1:
-        notes.append(f"Vowels held: {held_vowels(measures)}.")
+        notes.append(say("Vowels held: {vowels}.", vowels=held_vowels(measures, say)))
     lines = [line for group in measure_lines(measures).values() for line in group]
     if any(line.value == "undefined" for line in lines):
-        notes.append("A measure is undefined where Praat finds too few regular cycles.")
-    return [
-        *notes,
+        notes.append(say("A measure is undefined where Praat finds too few regular cycles."))
+    ranges = (
         f"The ranges hold 9 in 10 healthy speakers: {reference_speakers()}. Microphone, room, "
-        "loudness and text all move these values.",
-    ]
+        "loudness and text all move these values."
+    )
+    return [*notes, say(ranges)]
 
 
-def held_vowels(measures: Mapping[str, Any]) -> str:
+def held_vowels(measures: Mapping[str, Any], say: Translator = ENGLISH) -> str:
     names = {"a": "/a/", "other": "another vowel"}
     return ", ".join(
-        f"{names.get(each['vowel'], 'a vowel')} {each['phonation_s']:.1f} s"
+        f"{say(names.get(each['vowel'], 'a vowel'))} {each['phonation_s']:.1f} s"
         for each in measures["held_vowels"]
     )
 

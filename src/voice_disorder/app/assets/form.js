@@ -5,9 +5,9 @@ const MAX_RECORDING_S = 60;
 const MAX_WAIT_S = 180;
 const DOUBLE_CLICK_MS = 600;
 const page = element.querySelector(".screening");
-const [analyse, download, reset, cancel, spinner, progress, failure, outcome, language, pitchRange] = [
+const [analyse, download, reset, cancel, spinner, progress, failure, outcome, pitchRange] = [
   ".analyse", ".download", ".reset", ".cancel", "progress", ".progress", ".failure", ".outcome",
-  "select", ".pitch-range",
+  ".pitch-range",
 ].map((selector) => page.querySelector(selector));
 const patient = page.querySelector(".patient");
 const steps = [...page.querySelectorAll(".step")].map((card) => ({
@@ -20,6 +20,13 @@ const steps = [...page.querySelectorAll(".step")].map((card) => ({
   stop: null,
   switchedAt: -Infinity,
 }));
+const past = {
+  kind: "earlier",
+  part: (selector) => page.querySelector(`.past ${selector}`),
+  visit: null,
+  scored: false,
+};
+const translateForm = translatorOf(page);
 let report = null;
 let giveUp = null; // while an answer is awaited
 
@@ -32,10 +39,11 @@ function refresh() {
   const chosen = steps.some((step) => step.file);
   const scored = steps.some((step) => step.scored);
   // A new take beside one from a finished result may be another patient's.
-  const mixed = scored && steps.some((step) => step.file && !step.scored);
+  const mixed = (scored || past.scored) && steps.some((step) => step.file && !step.scored);
   for (const step of steps) {
     step.card.classList.toggle("recording", Boolean(step.stop));
-    step.part(".record").textContent = step.stop ? "Stop" : step.file ? "Record again" : "Record";
+    step.part(".record").textContent = say(step.stop ? "Stop" : step.file ? "Record again" : "Record");
+    if (!step.stop) step.part(".status").textContent = step.file?.name ?? say("No recording yet");
     // A button that is disabled even for a moment loses the focus.
     step.part(".record").disabled = busy && !step.stop && !step.opening;
     step.part(".choose").disabled = step.part(".remove").disabled = busy;
@@ -44,17 +52,21 @@ function refresh() {
     step.part(".earlier").hidden = !step.scored;
     step.part(".earlier").classList.toggle("doubtful", mixed);
     step.part(".earlier p").textContent = mixed
-      ? "This take belongs to the last result. Keep it or replace it."
-      : "This take belongs to a finished result.";
+      ? say("This take belongs to the last result. Keep it or replace it.")
+      : say("This take belongs to a finished result.");
     step.part(".keep").hidden = !mixed;
   }
-  for (const field of page.querySelectorAll(".range input")) field.disabled = busy;
+  past.part(".status").textContent = past.visit?.label ?? say("Add its recordings or its report.");
+  past.part(".remove").hidden = past.part(".setup").hidden = !past.visit;
+  past.part(".earlier").hidden = !(past.scored && mixed);
+  past.part(".choose").disabled = past.part(".remove").disabled = language.disabled = busy;
+  for (const field of page.querySelectorAll(".range input, .setup input")) field.disabled = busy;
   analyse.disabled = busy || !chosen || mixed;
   analyse.classList.toggle("primary", !report);
   reset.classList.toggle("primary", Boolean(report));
-  reset.textContent = scored ? "Next patient" : "Start over";
+  reset.textContent = say(scored ? "Next patient" : "Start over");
   reset.disabled = busy;
-  reset.hidden = !chosen;
+  reset.hidden = !chosen && !past.visit;
   download.hidden = !report;
   cancel.hidden = spinner.hidden = !giveUp;
 }
@@ -75,7 +87,6 @@ function setFile(step, file) {
   }
   step.file = file;
   step.scored = false;
-  step.part(".status").textContent = file ? file.name : "No recording yet";
   const player = step.part("audio");
   URL.revokeObjectURL(player.src);
   player.hidden = true;
@@ -85,6 +96,20 @@ function setFile(step, file) {
   clearFields(step.part(".stretches"));
   refuse(step, "");
   clearResult();
+}
+
+function setEarlierVisit(visit) {
+  past.visit = visit;
+  past.scored = past.part(".setup input").checked = false;
+  refuse(past, "");
+  clearResult();
+}
+
+async function chooseEarlierVisit(files) {
+  if (!files.length || isBusy()) return;
+  const visit = await readEarlierVisit(files, page.dataset.maxMb);
+  if (visit.refusal) refuse(past, visit.refusal);
+  else setEarlierVisit(visit);
 }
 
 function clearFields(details) {
@@ -111,7 +136,7 @@ function fail(message) {
 function choose(step, file) {
   if (!file || isBusy()) return;
   if (file.size <= page.dataset.maxMb * 1e6) setFile(step, file);
-  else refuse(step, `${file.name}: ${page.dataset.tooLarge}`);
+  else refuse(step, `${file.name}: ${say(page.dataset.tooLarge)}`);
 }
 
 function switchRecording(step, click) {
@@ -127,13 +152,13 @@ async function startRecording(step) {
   steps.forEach((each) => each.part("audio").pause());
   try {
     step.stop = await openMicrophone((seconds, peak) => {
-      step.part(".status").textContent = `Recording: ${Math.floor(seconds)} s`;
+      step.part(".status").textContent = say(`Recording: ${Math.floor(seconds)} s`);
       step.part("meter").value = 20 * Math.log10(peak + 1e-6);
       if (seconds >= MAX_RECORDING_S) stopRecording(step);
     });
     setFile(step, null);
   } catch (error) {
-    refuse(step, microphoneAdvice(error));
+    refuse(step, say(microphoneAdvice(error)));
   }
   step.opening = false;
   refresh();
@@ -156,11 +181,11 @@ function microphoneAdvice(error) {
   return "No microphone could be opened. Check that one is connected and free, or upload a file.";
 }
 
-function asBase64(file) {
+function asUpload(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split(";base64,")[1] ?? "");
-    reader.onerror = () => reject(reader.error);
+    reader.onload = () => resolve({ name: file.name, data: reader.result.split(";base64,")[1] ?? "" });
+    reader.onerror = () => reject(`${file.name}: ${say("it was moved or changed. Choose it again.")}`);
     reader.readAsDataURL(file);
   });
 }
@@ -171,15 +196,21 @@ async function requestAnswer() {
     const lines = [...step.card.querySelectorAll("[data-part]")].filter(rangeIn);
     const stretches = Object.fromEntries(lines.map((line) => [line.dataset.part, rangeIn(line)]));
     try {
-      uploads[step.kind] = { name: step.file.name, data: await asBase64(step.file), stretches };
-    } catch {
-      const message = `${step.file.name}: it was moved or changed. Choose it again.`;
+      uploads[step.kind] = { ...(await asUpload(step.file)), stretches };
+    } catch (message) {
       return { refusals: { [step.kind]: message } };
     }
   }
+  let earlier = past.visit && { record: past.visit.record };
+  try {
+    if (past.visit?.files) earlier = { uploads: await Promise.all(past.visit.files.map(asUpload)) };
+  } catch (message) {
+    return { refusals: { earlier: message } };
+  }
+  if (earlier) earlier.same_setup = past.part(".setup input").checked;
   const fields = pitchRange.querySelectorAll("input");
   const pitch_range = rangeIn(pitchRange)?.map((end, at) => end ?? +fields[at].placeholder) ?? null;
-  return server.answer({ uploads, pitch_range }).catch(() => null);
+  return server.answer({ uploads, pitch_range, earlier, language: language.value }).catch(() => null);
 }
 
 // The server's answer, or null if none comes in time, or {} if the user cancels.
@@ -187,10 +218,10 @@ async function awaitAnswer() {
   const givenUp = new Promise((resolve) => (giveUp = resolve));
   const started = Date.now();
   clearResult();
-  progress.textContent = "Analysing…";
+  progress.textContent = say("Analysing…");
   const clock = setInterval(() => {
     const seconds = Math.round((Date.now() - started) / 1000);
-    progress.textContent = `Analysing… ${seconds} s`;
+    progress.textContent = `${say("Analysing…")} ${seconds} s`;
     if (seconds >= MAX_WAIT_S) giveUp(null);
   }, 1000);
   const answer = await Promise.race([requestAnswer(), givenUp]);
@@ -202,22 +233,34 @@ async function awaitAnswer() {
 
 async function showAnswer() {
   const answer = await awaitAnswer();
-  steps.forEach((step) => refuse(step, answer?.refusals?.[step.kind] ?? ""));
+  [...steps, past].forEach((step) => refuse(step, answer?.refusals?.[step.kind] ?? ""));
   if (answer?.result) {
     report = answer.report;
     outcome.innerHTML = answer.result;
+    outcome.querySelectorAll("[data-worst]").forEach((line, at) => addPlayer(line, answer.sounds[at]));
     steps.forEach((step) => (step.scored = Boolean(step.file)));
+    past.scored = Boolean(past.visit);
     outcome.focus({ preventScroll: true });
     outcome.scrollIntoView({ behavior: "smooth" });
   } else if (answer?.refusals) {
-    progress.textContent = "No result. Replace or remove what is marked above, and analyse again.";
+    progress.textContent = say("No result. Replace or remove what is marked above, and analyse again.");
     page.querySelector(".refusal:not([hidden])").scrollIntoView({ block: "nearest" });
   } else if (answer) {
     fail(answer.failure ?? "");
   } else {
-    fail("No answer came. Your recordings are kept: check that the app is running, and try again.");
+    fail(say("No answer came. Your recordings are kept: check that the app is running, and try again."));
   }
   refresh();
+}
+
+function addPlayer(line, url) {
+  const [button, sound] = [document.createElement("button"), new Audio(url)];
+  button.textContent = say("Listen");
+  button.onclick = () => {
+    sound.currentTime = 0;
+    sound.play();
+  };
+  line.append(button, sound);
 }
 
 // The details are added here, so that they never reach the server.
@@ -239,22 +282,16 @@ function saveReport() {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
-function showPrompt() {
-  for (const prompt of page.querySelectorAll(".prompt [lang]")) {
-    prompt.hidden = prompt.lang !== language.value;
-  }
+function showLanguage() {
+  translateForm();
+  refresh();
+  if (report) showAnswer(); // the server keeps nothing that it could word anew
 }
 
 for (const step of steps) {
   const picker = step.part("input[type=file]");
   step.part(".record").onclick = (click) => switchRecording(step, click);
-  step.part(".choose").onclick = () => picker.click();
   step.part(".remove").onclick = () => setFile(step, null);
-  step.part(".dismiss").onclick = () => refuse(step, "");
-  step.part(".keep").onclick = () => {
-    step.scored = false;
-    refresh();
-  };
   step.part(".stretches").oninput = clearResult;
   // A browser cannot play every format that can be judged.
   step.part("audio").onloadedmetadata = ({ target }) => (target.hidden = false);
@@ -268,12 +305,23 @@ for (const step of steps) {
     choose(step, event.dataTransfer.files[0]);
   };
 }
-if (language) {
-  const preferred = navigator.language.slice(0, 2);
-  if ([...language.options].some((option) => option.value === preferred)) language.value = preferred;
-  language.onchange = showPrompt;
-  showPrompt();
+for (const step of [...steps, past]) {
+  step.part(".choose").onclick = () => step.part("input[type=file]").click();
+  step.part(".dismiss").onclick = () => refuse(step, "");
+  step.part(".keep").onclick = () => {
+    step.scored = false;
+    refresh();
+  };
 }
+past.part(".setup input").onchange = clearResult;
+past.part(".remove").onclick = () => setEarlierVisit(null);
+past.part("input[type=file]").onchange = ({ target }) => {
+  chooseEarlierVisit([...target.files]);
+  target.value = "";
+};
+const preferred = navigator.language.slice(0, 2);
+if (preferred in TRANSLATIONS) language.value = preferred;
+language.onchange = showLanguage;
 analyse.onclick = showAnswer;
 download.onclick = saveReport;
 cancel.onclick = () => giveUp({});
@@ -281,9 +329,10 @@ pitchRange.oninput = clearResult;
 reset.onclick = () => {
   [pitchRange, patient].forEach(clearFields);
   steps.forEach((step) => setFile(step, null));
+  setEarlierVisit(null);
 };
 window.addEventListener("beforeunload", (event) => {
   if (steps.some((step) => step.file || step.stop)) event.preventDefault();
 });
-refresh();
+showLanguage();
 page.dataset.ready = "true";

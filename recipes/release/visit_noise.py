@@ -1,0 +1,228 @@
+"""Measure how far each figure moves between two recordings of an unchanged voice.
+
+python recipes/release/visit_noise.py RUN CORPORA/pvqd CORPORA/pvqd-again ROOMS NOISE
+
+The limits are fitted on half of the speakers and checked on the others. Each speaker is rated by
+the fold model that was not trained on them. The ratings' limits are saved in RUN's model, and the
+measures' in the package. Praat measures the speakers who have a second vowel.
+"""
+
+import json
+import math
+from argparse import ArgumentParser, Namespace
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from voice_disorder import load_corpus
+from voice_disorder.audio.clips import PreparedSession
+from voice_disorder.audio.sessions import RECORDING_TYPES, DatasetSessions, Session
+from voice_disorder.evaluation.robustness import Perturbation, perturbed, real_room
+from voice_disorder.measures import session_measures
+from voice_disorder.model.answer import Rules, answers
+from voice_disorder.model.pipeline import VoiceDisorderPipeline
+from voice_disorder.screening.loading import load_pipeline
+from voice_disorder.screening.rows import measure_cells
+from voice_disorder.screening.visits import (
+    NOISE_FILE,
+    NOT_COMPARABLE,
+    UNCHANGED,
+    Comparison,
+    Visit,
+    compare,
+    figures_of,
+    measure_noise,
+    visit_of,
+)
+from voice_disorder.storage import cache_folder, digest, write_text
+
+STABLE, HOARSER = ("again", "again, in a room"), "again, made hoarser"
+BOTH = "sentence+vowel"
+TYPES = (BOTH, *RECORDING_TYPES)
+EXPERT_OUTPUTS = ("expert_logits", "expert_ratings")
+COVERAGE = 0.95
+
+
+@dataclass
+class Speaker:
+    is_held_out: bool
+    visits: dict[tuple[str, str], Visit]  # by condition and recording types
+
+
+def hoarser(samples: np.ndarray, rate: int, rng: np.random.Generator) -> dict[str, object]:
+    """Unsteady cycles, unsteady loudness, and breath noise that follows the voice."""
+
+    def wobble() -> np.ndarray:
+        drawn = ndimage.gaussian_filter1d(rng.normal(size=len(samples)), 0.002 * rate)
+        return drawn / drawn.std()
+
+    times = np.cumsum(1 + 0.03 * wobble())
+    voice = np.interp(times, np.arange(len(samples)), samples) * (1 + 0.15 * wobble())
+    level = np.sqrt(ndimage.uniform_filter1d(voice**2, rate // 100).clip(0))
+    voice += 0.15 * level * rng.normal(size=len(voice))
+    return {"array": 0.5 * voice / np.abs(voice).max(), "sampling_rate": rate}
+
+
+def sessions_by_speaker(source: str) -> dict[str, Session]:
+    sessions = DatasetSessions(load_corpus(source))
+    speakers = list(sessions.dataset["speaker"])
+    return dict(zip((speakers[rows[0]] for rows in sessions.rows.values()), sessions, strict=True))
+
+
+def recordings(
+    first: Session, again: Session, room: Perturbation, is_held_out: bool
+) -> Iterator[tuple[str, Session]]:
+    yield from {"first": first, STABLE[0]: again}.items()
+    yield from perturbed(again, {STABLE[1]: room} | ({HOARSER: hoarser} if is_held_out else {}))
+
+
+def measured(prepared: PreparedSession) -> dict:
+    """Cached, since Praat is slow and the measures do not depend on the model."""
+    sounds = [each.original.samples.tobytes() for each in prepared.recordings if each.original]
+    spans = [clip.spans for each in prepared.recordings for clip in each.clips]
+    file = cache_folder("measures") / f"{digest(sounds, spans)}.json"
+    if not file.exists():
+        write_text(file, json.dumps(session_measures(prepared.recordings)))
+    return json.loads(file.read_text(encoding="utf-8"))
+
+
+def visits_in(pipe: VoiceDisorderPipeline, session: Session, *, measures: bool) -> dict[str, Visit]:
+    """The session as a visit with both recording types, and with each alone."""
+    prepared = pipe.preprocess(session, measures=True)
+    if not isinstance(prepared, PreparedSession):
+        return {}
+    rules, output, visits = pipe.model.config.rules, pipe.forward(prepared), {}
+    for types in TYPES:
+        if set(types.split("+")) <= set(prepared.recording_types):
+            mask = np.array([[1 if kind in types else np.nan] for kind in RECORDING_TYPES])
+            logits, rated = (output[key].numpy() * mask for key in EXPERT_OUTPUTS)
+            [answer] = answers(rules, logits, rated, [prepared.warnings])
+            visits[types] = visit_of(answer, rules, "")
+    if measures and BOTH in visits:
+        found, whole = measured(prepared), visits[BOTH]
+        whole.values |= measure_cells(found)
+        # /i/ stands in for a second /a/, which overstates the noise of the vowel's measures.
+        whole.cautions = {c["code"]: c["measures"] for c in found["cautions"]}
+        whole.cautions.pop("other_vowel", None)
+    return visits
+
+
+def score_speakers(arguments: Namespace) -> list[Speaker]:
+    first, again = sessions_by_speaker(arguments.pvqd), sessions_by_speaker(arguments.again)
+    folds = pd.read_csv(arguments.run / "folds.csv").groupby("speaker")["fold"].first()
+    room, names = real_room(arguments.rooms, arguments.noise), sorted(first.keys() & again.keys())
+    speakers = []
+    for folder in sorted(arguments.run.glob("folds/*/model")):
+        pipe = load_pipeline(folder, "cpu")
+        for index, name in enumerate(names):
+            if str(folds.get(name)) == folder.parent.name:
+                is_held_out, is_measured = index % 2 == 1, len(again[name].recordings) > 1
+                sessions = recordings(first[name], again[name], room, is_held_out)
+                visits = {
+                    (condition, types): visit
+                    for condition, session in sessions
+                    for types, visit in visits_in(pipe, session, measures=is_measured).items()
+                }
+                speakers.append(Speaker(is_held_out, visits))
+    if not speakers:
+        raise SystemExit(f"{arguments.run} has no fold models that left out these speakers.")
+    return speakers
+
+
+def compared(
+    speakers: list[Speaker], condition: str, types: str, rules: Rules
+) -> Iterator[Comparison]:
+    for each in speakers:
+        if {("first", types), (condition, types)} <= each.visits.keys():
+            yield compare(each.visits["first", types], each.visits[condition, types], rules)
+
+
+def limit(comparisons: list[Comparison], column: str) -> float:
+    """Split conformal: a new speaker stays within it with the chance COVERAGE. NaN from too few."""
+    changes = [each.changes[column] for each in comparisons]
+    amounts = sorted(abs(each.amount or 0) for each in changes if each.verdict != NOT_COMPARABLE)
+    rank = math.ceil(COVERAGE * (len(amounts) + 1))
+    return round(amounts[rank - 1], 2) if rank <= len(amounts) else math.nan
+
+
+def fit(speakers: list[Speaker], rules: Rules) -> dict[str, dict[str, float]]:
+    """Set the ratings' limits in `rules`, and return the measures'."""
+    pairs = {
+        (condition, types): list(compared(speakers, condition, types, rules))
+        for condition in STABLE
+        for types in TYPES
+    }
+    for name, scale in rules.ratings.items():
+        found = {t: np.max([limit(pairs[c, t], f"rating_{name}") for c in STABLE]) for t in TYPES}
+        scale["noise"] = {types: float(each) for types, each in found.items() if each >= 0}
+    measures = {}
+    for figure in figures_of(rules):
+        # Pitch follows the text and the vowel, and the corpus's cutting sets the phonation time.
+        if figure.measure.of_quality:
+            same, other = (limit(pairs[each, BOTH], figure.column) for each in STABLE)
+            found = {"same_setup": same, "any_setup": float(np.max([same, other]))}
+            measures[figure.column] = {key: each for key, each in found.items() if each >= 0}
+    return measures
+
+
+def check(speakers: list[Speaker], rules: Rules) -> None:
+    """Print the verdicts, and how often each figure alone is called changed."""
+    for speaker in speakers:
+        for (_, types), visit in speaker.visits.items():
+            for name, scale in rules.ratings.items():
+                if types in scale["noise"]:
+                    visit.rating_noise[f"rating_{name}"] = scale["noise"][types]
+    print_verdicts("The ratings' measured noise", speakers, rules)
+    for same_setup in (False, True):
+        for speaker in speakers:
+            for visit in speaker.visits.values():
+                visit.same_setup = same_setup
+        counts: dict[str, dict[str, str]] = defaultdict(dict)
+        for condition in (*STABLE, HOARSER):
+            found = list(compared(speakers, condition, BOTH, rules))
+            for column in measure_noise():
+                verdicts = Counter(each.changes[column].verdict for each in found)
+                judged = verdicts.total() - verdicts[NOT_COMPARABLE] - verdicts[None]
+                counts[condition][column] = f"{judged - verdicts[UNCHANGED]} of {judged}"
+        print(f"\nMeasures called changed, {same_setup=}", pd.DataFrame(counts), sep="\n")
+
+
+def print_verdicts(title: str, speakers: list[Speaker], rules: Rules) -> None:
+    counts = {
+        (condition, types): Counter(c.verdict for c in compared(speakers, condition, types, rules))
+        for condition in (*STABLE, HOARSER)
+        for types in TYPES
+    }
+    print(f"\n{title}", pd.DataFrame(counts).T.fillna(0).astype(int).to_string(), sep="\n")
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    for name in ("pvqd", "again", "rooms", "noise"):
+        parser.add_argument(name)
+    arguments = parser.parse_args()
+    config_file = arguments.run / "model" / "config.json"
+    config = json.loads(config_file.read_text(encoding="utf-8"))
+    rules, speakers = Rules.of(config), score_speakers(arguments)  # the rules share its ratings
+
+    measures = fit([each for each in speakers if not each.is_held_out], rules)
+    write_text(NOISE_FILE, json.dumps(measures, indent=2) + "\n")
+    NOISE_FILE.chmod(0o644)
+    measure_noise.cache_clear()
+    write_text(config_file, json.dumps(config, indent=2) + "\n")
+    held_out = [each for each in speakers if each.is_held_out]
+    print(f"Fitted on {len(speakers) - len(held_out)} speakers, checked on {len(held_out)}.")
+    print(pd.DataFrame({name: scale["noise"] for name, scale in rules.ratings.items()}).T)
+    print(pd.DataFrame(measures).T)
+    print_verdicts("The noise that the ratings' intervals imply", held_out, rules)
+    check(held_out, rules)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""The page in headless Firefox, driven through WebDriver BiDi: Playwright needs its own build."""
+
+import json
+import shutil
+import socket
+import subprocess
+from itertools import count
+
+import pytest
+from signals import write_voice
+
+server = pytest.importorskip("voice_disorder.app.page")
+client = pytest.importorskip("websockets.sync.client")
+FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
+pytestmark = pytest.mark.skipif(not FIREFOX, reason="Firefox is not on the PATH")
+
+NO_OTHER_HOSTS = 'user_pref("network.dns.disabled", true);'
+HELPERS = """
+const find = (selector) => document.querySelector(selector);
+async function until(condition) {
+  while (!condition()) await new Promise((resolve) => setTimeout(resolve, 50));
+  return condition();
+}
+function choose(slot, file) {
+  const [picker, chosen] = [find(`${slot} input[type=file]`), new DataTransfer()];
+  chosen.items.add(file);
+  picker.files = chosen.files;
+  picker.dispatchEvent(new Event("change"));
+}
+async function analyse() {
+  find(".analyse").click();
+  await until(() => !find(".analyse").disabled);
+}
+await until(() => find("[data-ready]"));
+"""
+
+
+@pytest.fixture(scope="module")
+def in_page(tiny_model, tmp_path_factory):
+    """Runs a function's body in the page, and gives what it returns."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    app, profile = server.start(tiny_model, "127.0.0.1", port), tmp_path_factory.mktemp("firefox")
+    (profile / "user.js").write_text(NO_OTHER_HOSTS)
+    command = [FIREFOX, "--headless", "--profile", profile, "--remote-debugging-port=0"]
+    browser, ids = subprocess.Popen(command, stderr=subprocess.PIPE, text=True), count(1)
+    try:
+        address = next(line.split()[-1] for line in browser.stderr if "BiDi listening" in line)
+        with client.connect(f"{address}/session") as connection:
+
+            def send(method, **params):
+                connection.send(json.dumps({"id": next(ids), "method": method, "params": params}))
+                reply = json.loads(connection.recv(timeout=120))
+                assert reply["type"] == reply["result"].get("type", "success") == "success", reply
+                return reply["result"]
+
+            send("session.new", capabilities={})
+            tab = send("browsingContext.getTree")["contexts"][0]["context"]
+            send("browsingContext.navigate", context=tab, url=app.local_url, wait="complete")
+            yield lambda body: send(
+                "script.evaluate",
+                expression=f"(async () => {{ {HELPERS} {body} }})()",
+                target={"context": tab},
+                awaitPromise=True,
+                userActivation=True,
+            )["result"]["value"]
+    finally:
+        browser.terminate()
+        browser.communicate()
+        app.close()
+
+
+def test_a_report_comes_back_as_an_earlier_visit_in_another_language(in_page, tmp_path):
+    voice = write_voice(tmp_path / "a.wav", "vowel", hoarseness=1).read_bytes()
+    shown = in_page(f"""
+        const bytes = Uint8Array.from({list(voice)});
+        choose("[data-kind=vowel]", new File([bytes], "a.wav"));
+        await analyse();
+        await until(() => find("[data-worst] audio").duration === 1);
+
+        const saved = new Promise((resolve) => {{
+          HTMLAnchorElement.prototype.click = function () {{ resolve(fetch(this.href)); }};
+        }});
+        find(".download").click();
+        choose(".past", new File([await (await saved).blob()], "report.html"));
+        await until(() => !find(".past .remove").hidden);
+        find("select").value = "it";
+        find("select").dispatchEvent(new Event("change"));
+        await analyse();
+        return find(".finding h2").textContent;
+    """)
+    assert shown == "Prima → Ora: Nessuna variazione oltre l'errore di misura"
