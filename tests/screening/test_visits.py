@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from voice_disorder.model.answer import Rules, answers
 from voice_disorder.model.task import Task
 from voice_disorder.screening import history
+from voice_disorder.screening.report import patient_html
 from voice_disorder.screening.translation import ENGLISH
 from voice_disorder.screening.visits import Visit, compare, follow_up, measure_noise, visit_of
 
@@ -104,3 +106,10 @@ def test_a_refused_or_faulty_visit_is_passed_over_in_the_table_and_the_plot():
     first, _, last = plot.points
     assert plot.lines == [(first, last)] and first[1] > last[1]
     assert plot.band[0] + plot.band[1] / 2 == pytest.approx(first[1])
+
+
+def test_a_patients_page_holds_every_visit_and_finds_a_slow_change():
+    scored = [(visit(70 - 5 * week, name=f"week {week}"), []) for week in range(7)]
+    html = patient_html("Ann", scored, MEASURED, {"name": "a model", "digest": "one"})
+    assert re.findall(r'<td class="value">(\d\d)<', html) == [str(70 - 5 * n) for n in range(7)]
+    assert re.findall(r'class="finding (\w+)', html) == ["unchanged"] * 6 + ["better"]
