@@ -8,7 +8,7 @@ from datasets import DatasetDict, concatenate_datasets
 
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
-from voice_disorder.enrich import AugmentationSettings, augment, augmentation
+from voice_disorder.enrich import AugmentationSettings, augment
 
 METHODS = ["paper", "channel"]
 
@@ -47,12 +47,13 @@ def test_the_callers_random_state_is_left_alone(few):
     assert (random.random(), np.random.random()) == expected
 
 
-def test_sentences_are_drawn_more_often_than_vowels(few, monkeypatch):
-    monkeypatch.setattr(augmentation, "write_flac", lambda path, samples: None)
-    monkeypatch.setattr(augmentation.PaperEffects, "__call__", lambda self, samples, *_: samples)
-    types = augment(few, copies=1000)["recording_type"][:]
-    assert types.count("sentence") / 4000 == pytest.approx(0.3, abs=0.03)
-    assert types.count("vowel") / 4000 == pytest.approx(0.2, abs=0.03)
+def test_sentences_are_drawn_more_often_than_vowels(recording_of):
+    for kind, make, share in (
+        ("sentence", synthetic_sentence, 0.3),
+        ("vowel", synthetic_vowel, 0.2),
+    ):
+        copies = augment(recording_of(make(seconds=1), kind), copies=800, effects=["noise"])
+        assert len(copies) / 800 == pytest.approx(share, abs=0.04)
 
 
 def test_the_first_copies_do_not_depend_on_their_number(few, files_of, tmp_path, monkeypatch):
@@ -63,24 +64,17 @@ def test_the_first_copies_do_not_depend_on_their_number(few, files_of, tmp_path,
     assert five[:2] == two
 
 
-def test_an_interrupted_call_resumes_with_what_is_missing(few, monkeypatch):
-    calls = []
-
-    def stop_at_the_fourth(samples, rate, rng):
-        calls.append(len(samples))
-        if len(calls) == 4:
-            raise KeyboardInterrupt
-        return samples
-
-    monkeypatch.setattr(augmentation, "random_channel", stop_at_the_fourth)
-    with pytest.raises(KeyboardInterrupt):
-        augment(few, method="channel")
-    assert len(augment(few, method="channel")) == 8
-    assert len(calls) == 4 + 5
-
-    monkeypatch.setattr("voice_disorder.enrich.sources.load_recording", None)
-    assert len(augment(few, method="channel")) == 8
-    assert len(calls) == 4 + 5
+def test_a_second_call_makes_only_what_is_missing_or_damaged(few, files_of):
+    first = augment(few, method="channel")
+    contents, paths = files_of(first), [Path(cell["path"]) for cell in first["audio"]]
+    times = [path.stat().st_mtime_ns for path in paths]
+    paths[0].unlink()
+    paths[1].write_bytes(contents[1][:-100])
+    paths[2].write_bytes(contents[2][:500] + b"damaged" + contents[2][507:])
+    for listing in paths[0].parents[1].rglob("*.json"):
+        listing.write_text("[]")
+    assert files_of(augment(few, method="channel")) == contents
+    assert [path.stat().st_mtime_ns for path in paths[3:]] == times[3:]
 
 
 def test_a_changed_file_or_setting_is_not_served_stale(recording_of, files_of):

@@ -3,8 +3,7 @@ import pytest
 import soundfile
 
 from voice_disorder.enrich import AugmentationSettings, augment
-from voice_disorder.enrich.effects import PaperEffects
-from voice_disorder.enrich.store import Store
+from voice_disorder.enrich.augmentation import Copier, paper_effects
 
 RATE = 16_000
 TONE = 0.3 * np.sin(2 * np.pi * 300 * np.arange(RATE) / RATE)
@@ -30,9 +29,14 @@ def copies():
     """A tone is easy to measure, but `augment` would not take it for a voice."""
 
     def make(recording_type, count, samples=TONE, **settings):
-        effects = PaperEffects(AugmentationSettings(**settings), Store())
+        copier = Copier(AugmentationSettings(**settings))
         generators = map(np.random.default_rng, range(count))
-        return [effects(samples.astype(np.float32), recording_type, rng) for rng in generators]
+        return [
+            paper_effects(
+                samples.astype(np.float32), recording_type, rng, copier.settings, copier.noises
+            )
+            for rng in generators
+        ]
 
     return make
 

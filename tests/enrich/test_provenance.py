@@ -41,6 +41,7 @@ def test_random_labels_score_at_chance_only_because_of_the_rule(
         few.select([1] * len(speakers)),
         audio=[{"bytes": None, "path": str(path)} for path in paths],
         speaker=speakers,
+        session=speakers,
         source_speakers=[[speaker] for speaker in speakers],
         status=np.random.default_rng(0).permutation(["healthy", "pathological"] * 30).tolist(),
     )

@@ -1,35 +1,47 @@
 """Altered copies of a corpus's recordings."""
 
 import logging
-from collections.abc import Mapping
+import random
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
+from importlib.metadata import version
+from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from audiomentations import AddBackgroundNoise, AddGaussianNoise, PitchShift, TimeStretch
 from datasets import Dataset
 
-from voice_disorder.audio.loading import SAMPLING_RATE
-from voice_disorder.enrich.channel import random_channel
-from voice_disorder.enrich.effects import PaperEffects
-from voice_disorder.enrich.rows import Row, audio_rows, derived_rows, flat_map
-from voice_disorder.enrich.seeding import generator
+from voice_disorder.audio.loading import AUDIO_SUFFIXES, SAMPLING_RATE, load_recording
+from voice_disorder.audio.segments import voice_span
+from voice_disorder.audio.settings import DEFAULT_SETTINGS
+from voice_disorder.enrich.channel import everyday_channel, noisy_channel, reverberant_channel
+from voice_disorder.enrich.rows import (
+    Row,
+    audio_cell,
+    decode_parts,
+    derive,
+    generator,
+    list_parts,
+    undecoded,
+)
 from voice_disorder.enrich.settings import AugmentationSettings
-from voice_disorder.enrich.sources import decode_sources, list_sources
-from voice_disorder.enrich.store import Store, write_flac
-from voice_disorder.storage import digest
+from voice_disorder.enrich.store import Store
 
 logger = logging.getLogger(__name__)
 
-CACHE_VERSION = 1  # raise it when the same input would give other audio
+CHANNELS = {
+    "channel": everyday_channel,
+    "noisy": noisy_channel,
+    "reverberant": reverberant_channel,
+}
+# They decide which copies are made, and not how one sounds.
+CHOOSING_SETTINGS = {"copies", "share", "vowel_share", "room_folder", "noise_folder", "effects"}
 
-
-class RandomChannel:
-    cache_key = "channel"
-
-    def __call__(
-        self, samples: np.ndarray, recording_type: str, rng: np.random.Generator
-    ) -> np.ndarray:
-        return random_channel(samples, SAMPLING_RATE, rng)
+_GLOBAL_STATE = threading.Lock()
 
 
 def augment(
@@ -41,36 +53,126 @@ def augment(
 ) -> Dataset:
     """The augmented rows alone, with the corpus's columns and their sources' speaker and session.
 
-    Keyword arguments override single `AugmentationSettings`. The audio lies in the cache, so a
-    second or an interrupted call makes only what is missing.
+    The audio lies in the cache, so a second or an interrupted call makes only what is missing.
+
+    Args:
+        corpus: What `load_corpus` or `synthesize` gives.
+        settings: The method and its strength.
+        num_proc: Processes for `Dataset.map`.
+        **overrides: Single settings.
+
+    Example:
+        >>> splits = DatasetDict(real=corpus, augmented=augment(corpus, method="channel"))
     """
-    settings = AugmentationSettings.of(settings, overrides)
-    rows = audio_rows(corpus)
-    store = Store()
-    method = PaperEffects(settings, store) if settings.method == "paper" else RandomChannel()
-    made = flat_map(
-        partial(_copies_of, settings=settings, method=method, store=store),
-        rows,
-        num_proc=num_proc,
-        description="Augmenting",
-    )
+    rows = undecoded(corpus)
+    copier = Copier(AugmentationSettings.of(settings, overrides))
+    made = derive(rows, copier.copies, rows.features, num_proc=num_proc, description="Augmenting")
     logger.info("Augmentation gave %d recordings from %d.", len(made), len(rows))
-    return derived_rows(corpus, made, origin=["augmented"] * len(made))
+    return made.cast_column("audio", corpus.features["audio"])
 
 
-def _copies_of(
-    row: Row, settings: AugmentationSettings, method: PaperEffects | RandomChannel, store: Store
-) -> list[Row]:
-    decoded = cache(lambda: decode_sources(row["audio"], row["recording_type"]))
-    made = []
-    for part, source in enumerate(list_sources(row["audio"], row["recording_type"], store)):
-        for copy in range(settings.copies):
-            draw = (source.content, settings.method, settings.seed, copy)
-            if generator("chosen", draw).random() >= settings.share_of(source.recording_type):
-                continue
-            path = store.path(digest(draw, source.recording_type, method.cache_key, CACHE_VERSION))
-            if not path.exists():
-                recording_type, samples = decoded()[part]
-                write_flac(path, method(samples.copy(), recording_type, generator(draw)))
-            made.append({"path": str(path), "recording_type": source.recording_type})
-    return made
+class Copier:
+    def __init__(self, settings: AugmentationSettings) -> None:
+        self.settings, self.store = settings, Store()
+        self.rooms = self._stored(settings.room_folder, "room")
+        self.noises = self._stored(settings.noise_folder, "noise")
+        self.key = (
+            settings.model_dump(exclude=CHOOSING_SETTINGS),
+            sorted(set(settings.effects)),
+            [path.name for path in (*self.rooms, *self.noises)],
+            version("audiomentations"),
+        )
+        is_channel = settings.method in CHANNELS
+        self.channel = CHANNELS[settings.method](self.rooms, self.noises) if is_channel else None
+
+    def copies(self, row: Row) -> Iterator[Row]:
+        settings, decoded = self.settings, cache(partial(decode_parts, row))
+
+        def altered(number: int, draw: object) -> np.ndarray:
+            recording_type, samples = decoded()[number]
+            rng = generator(draw)
+            with global_state_from(rng):
+                if self.channel is None:
+                    return paper_effects(samples.copy(), recording_type, rng, settings, self.noises)
+                return self.channel(samples - samples.mean(), SAMPLING_RATE)
+
+        for number, part in enumerate(list_parts(row, self.store)):
+            for copy in range(settings.copies):
+                draw = (part.content, settings.method, settings.seed, copy)
+                if generator("chosen", draw).random() < settings.share_of(part.recording_type):
+                    key = (draw, part.recording_type, self.key)
+                    yield {
+                        "audio": audio_cell(
+                            self.store.recording(key, partial(altered, number, draw))
+                        ),
+                        "recording_type": part.recording_type,
+                        "origin": "augmented",
+                    }
+
+    def _stored(self, folder: Path | None, kind: str) -> list[Path]:
+        """The folder's recordings as 16 kHz FLAC, since audiomentations reads fewer formats."""
+        if folder is None:
+            return []
+        stored = set()
+        for path in folder.rglob("*"):
+            if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith("."):
+                samples = load_recording(path, sampling_rate=SAMPLING_RATE).samples
+                if not samples.any():
+                    raise ValueError(f"{path} is silent: take it out of the {kind} folder.")
+                stored.add(self.store.recording(samples.tobytes(), samples.copy))
+        if not stored:
+            raise ValueError(f"There is no audio file in the {kind} folder {folder}.")
+        return sorted(stored)
+
+
+def paper_effects(
+    samples: np.ndarray,
+    recording_type: str,
+    rng: np.random.Generator,
+    settings: AugmentationSettings,
+    noises: Sequence[Path] = (),
+) -> np.ndarray:
+    """The paper's data++: noise, a pitch shift and a time stretch, alone or together."""
+    strength = settings.vowel_strength if recording_type == "vowel" else 1.0
+    effects = sorted(set(settings.effects))
+    mixes = [mix for size in range(len(effects)) for mix in combinations(effects, size + 1)]
+    mix = mixes[rng.integers(len(mixes))]
+    semitones = float(rng.choice([-1, 1]) * settings.pitch_semitones * strength)
+    rate = float(1 + rng.choice([-1, 1]) * settings.tempo_change * strength)
+    if "pitch" in mix:
+        samples = PitchShift(semitones, semitones, p=1)(samples, SAMPLING_RATE)
+    if "stretch" in mix:
+        stretch = TimeStretch(rate, rate, leave_length_unchanged=False, p=1)
+        samples = stretch(samples, SAMPLING_RATE)
+    if "noise" not in mix:
+        return samples
+    amplitude = settings.noise_amplitude * strength
+    noise = AddGaussianNoise(amplitude, amplitude, p=1)
+    if noises:
+        level_db = 20 * np.log10(amplitude)
+        noise = AddBackgroundNoise(
+            noises[int(rng.integers(len(noises)))],
+            noise_rms="absolute",
+            min_absolute_rms_db=level_db,
+            max_absolute_rms_db=level_db,
+            p=1,
+        )
+    # At one level, or one amplitude of noise would drown a quiet clinic and spare a loud one.
+    voice = samples[slice(*voice_span(samples, SAMPLING_RATE))]
+    gain = np.float32(DEFAULT_SETTINGS.target_rms / voice.std())
+    return noise(samples * gain, SAMPLING_RATE)
+
+
+@contextmanager
+def global_state_from(rng: np.random.Generator) -> Iterator[None]:
+    """Seed the global generators for a library that knows no others, then put the caller's back."""
+    with _GLOBAL_STATE:
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        seed = int(rng.integers(2**32))
+        random.seed(seed)
+        np.random.seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

@@ -1,85 +1,117 @@
-"""What rooms, phones and codecs do to a voice: drawn at random to train, fixed to measure."""
+"""What rooms, microphones, lines and codecs do to a voice, as audiomentations transforms."""
 
 import io
-from collections.abc import Callable
+import random
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
-from scipy import fft, signal
+from audiomentations import (
+    AddBackgroundNoise,
+    AddColorNoise,
+    ApplyImpulseResponse,
+    Compose,
+    OneOf,
+    SevenBandParametricEQ,
+)
+from audiomentations.core.transforms_interface import BaseWaveformTransform
+from scipy import signal
 
 from voice_disorder.audio.loading import load_recording, resample
 
 TELEPHONE_RATE = 8000
 CODEC_RATE = 48_000
 CONTAINERS = {"aac": "ipod", "libopus": "ogg", "libmp3lame": "mp3"}
-TRAINING_CODECS = (
-    ("libopus", 14, 32),
-    ("libopus", 14, 32),
-    ("aac", 32, 96),
-    ("libmp3lame", 32, 96),
-)
+CODEC_KBPS = {"libopus": (14, 32), "aac": (32, 96), "libmp3lame": (32, 96)}
+ECHO_S = 0.2  # how long a recording goes on in its room
+
+Range = tuple[float, float]
 
 
-def random_channel(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-    """The same voice through another room, microphone, line and codec."""
-    samples = samples - samples.mean()
-    if rng.random() < 0.2:
-        samples = add_reverberation(samples, rate, rng)
-    if rng.random() < 0.4:
-        samples = colour(samples, rate, rng)
-    if rng.random() < 0.5:
-        pauses = (rng.uniform(0.1, 0.6, 2) * rate).astype(int) * (rng.random() < 0.4)
-        samples = add_noise(samples, rate, rng, rng.uniform(18, 36), rng.uniform(0, 1.6), pauses)
-    band = rng.random()
-    if band < 0.2:
-        narrow = telephone_band(samples, rate, rng.uniform(200, 350), rng.uniform(3200, 3700))
-        samples = resample(narrow, TELEPHONE_RATE, rate)
-    elif band < 0.35:
-        samples = resample(resample(samples, rate, TELEPHONE_RATE), TELEPHONE_RATE, rate)
-    samples = (0.5 * samples / max(np.abs(samples).max(), 1e-9)).astype(np.float32)
-    if rng.random() < 0.35:
-        codec, min_kbps, max_kbps = TRAINING_CODECS[rng.integers(len(TRAINING_CODECS))]
-        coded = encode(samples, rate, codec, int(rng.integers(min_kbps, max_kbps)))
-        samples = load_recording(coded, sampling_rate=rate).samples
-    return samples
+def everyday_channel(rooms: Sequence[Path] = (), noises: Sequence[Path] = ()) -> Compose:
+    """Another room, microphone, line and codec. Recorded rooms and noises join simulated ones."""
+    room = [SimulatedRoom((-4, 18), (0.15, 0.9), p=1)]
+    room += [ApplyImpulseResponse(rooms, p=1, leave_length_unchanged=False)] if rooms else []
+    return Compose([OneOf(room, p=0.6), _noise((15, 38), noises, p=0.6), *_device(), Codec(p=0.3)])
 
 
-def add_noise(
-    samples: np.ndarray,
-    rate: int,
-    rng: np.random.Generator,
-    snr_db: float,
-    slope: float = 1.0,
-    pauses: Any = (0, 0),
-) -> np.ndarray:
-    """Noise whose power falls as 1/f^slope above 20 Hz (1 is pink); it also fills the pauses."""
-    noise_rms = samples.std() * 10 ** (-snr_db / 20)
-    samples = np.pad(samples, pauses)
-    size = fft.next_fast_len(len(samples), real=True)
-    frequencies = fft.rfftfreq(size, 1 / rate)
-    shape = np.where(frequencies < 20, 0, np.maximum(frequencies, 20) ** (-slope / 2))
-    noise = fft.irfft(fft.rfft(rng.normal(size=size)) * shape, size)[: len(samples)]
-    return (samples + noise * noise_rms / noise.std()).astype(np.float32)
+def noisy_channel(rooms: Sequence[Path] = (), noises: Sequence[Path] = ()) -> Compose:
+    """Noise about as loud as the voice, which is too much to judge it."""
+    room = SimulatedRoom((-4, 18), (0.15, 0.9), p=0.3)
+    return Compose([room, _noise((-3, 6), noises, p=1), *_device()])
 
 
-def add_reverberation(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-    """A small room, with the microphone near the mouth."""
-    decay_s, direct_to_reverberant_db = rng.uniform(0.15, 0.5), rng.uniform(6, 20)
-    time = np.arange(int(decay_s * rate)) / rate
-    response = rng.normal(size=len(time)) * 10 ** (-3 * time / decay_s) * (time > 0.003)
-    response *= 10 ** (-direct_to_reverberant_db / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return signal.fftconvolve(samples, response)[: len(samples)].astype(np.float32)
+def reverberant_channel(rooms: Sequence[Path] = (), noises: Sequence[Path] = ()) -> Compose:
+    """Far from the speaker in a hall, which is too much echo to judge the voice."""
+    room = SimulatedRoom((-14, -6), (1.1, 2.5), p=1)
+    return Compose([room, _noise((15, 38), noises, p=0.5), *_device()])
 
 
-def colour(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
-    """Another microphone: a smooth frequency response that strays by a few dB."""
-    size = fft.next_fast_len(len(samples) + rate // 20, real=True)
-    knots_hz = [0, 100, 250, 600, 1500, 3500, 8000]
-    gain_db = np.interp(fft.rfftfreq(size, 1 / rate), knots_hz, rng.normal(0, 3, len(knots_hz)))
-    coloured = fft.irfft(fft.rfft(samples, size) * 10 ** (gain_db / 20), size)
-    return coloured[: len(samples)].astype(np.float32)
+def _noise(snr_db: Range, noises: Sequence[Path], p: float) -> OneOf:
+    kinds = [AddColorNoise(*snr_db, min_f_decay=-6, max_f_decay=0, p=1)]
+    return OneOf(kinds + ([AddBackgroundNoise(noises, *snr_db, p=1)] if noises else []), p=p)
+
+
+def _device() -> list[BaseWaveformTransform]:
+    return [SevenBandParametricEQ(-7, 7, p=0.6), Telephone(p=0.25)]
+
+
+class SimulatedRoom(BaseWaveformTransform):
+    """The direct sound, reflections that grow denser, and a tail whose treble dies first."""
+
+    def __init__(self, direct_to_reverberant_db: Range, decay_s: Range, p: float = 0.5) -> None:
+        super().__init__(p)
+        self.direct_to_reverberant_db, self.decay_s = direct_to_reverberant_db, decay_s
+
+    def randomize_parameters(self, samples: np.ndarray, sample_rate: int) -> None:
+        super().randomize_parameters(samples, sample_rate)
+        decay_s = random.uniform(*self.decay_s)
+        time = np.arange(int(decay_s * sample_rate)) / sample_rate
+        arrives = (np.random.random(len(time)) < 0.02 + (time / 0.04) ** 2) & (time > 0.002)
+        reflections = np.random.normal(size=len(time)) * arrives
+        bass = signal.lfilter([0.3], [1, -0.7], reflections)
+        response = bass * 10 ** (-3 * time / decay_s)
+        response += (reflections - bass) * 10 ** (-3 * time / (decay_s * random.uniform(0.5, 1)))
+        ratio_db = random.uniform(*self.direct_to_reverberant_db)
+        response *= 10 ** (-ratio_db / 20) / np.linalg.norm(response)
+        response[0] = 1
+        self.parameters["response"] = response.astype(np.float32)
+
+    def apply(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        heard = signal.fftconvolve(samples, self.parameters["response"])
+        return heard[: len(samples) + int(ECHO_S * sample_rate)]
+
+
+class Telephone(BaseWaveformTransform):
+    """A rate of 8 kHz, about half of the time with a line's band too."""
+
+    def randomize_parameters(self, samples: np.ndarray, sample_rate: int) -> None:
+        super().randomize_parameters(samples, sample_rate)
+        band_hz = random.uniform(150, 350), random.uniform(3200, 3800)
+        self.parameters["band_hz"] = band_hz if random.random() < 0.55 else None
+
+    def apply(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        if band_hz := self.parameters["band_hz"]:
+            narrow = telephone_band(samples, sample_rate, *band_hz)
+        else:
+            narrow = resample(samples, sample_rate, TELEPHONE_RATE)
+        return resample(narrow, TELEPHONE_RATE, sample_rate)
+
+
+class Codec(BaseWaveformTransform):
+    """Opus, AAC or MP3, at a bit rate that phones use."""
+
+    def randomize_parameters(self, samples: np.ndarray, sample_rate: int) -> None:
+        super().randomize_parameters(samples, sample_rate)
+        codec = random.choice(list(CODEC_KBPS))
+        self.parameters |= {"codec": codec, "kbps": random.randint(*CODEC_KBPS[codec])}
+
+    def apply(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        samples = 0.5 * samples / max(np.abs(samples).max(), 1e-9)
+        coded = encode(samples, sample_rate, self.parameters["codec"], self.parameters["kbps"])
+        return load_recording(coded, sampling_rate=sample_rate).samples
 
 
 def telephone_band(
@@ -102,23 +134,3 @@ def encode(samples: np.ndarray, rate: int, codec: str, kbps: int, layout: str = 
         container.mux(stream.encode(frame))
         container.mux(stream.encode(None))
     return file.getvalue()
-
-
-def _array(samples: np.ndarray, rate: int) -> dict[str, Any]:
-    return {"array": samples, "sampling_rate": rate}
-
-
-PERTURBATIONS: dict[str, Callable[[np.ndarray, int, np.random.Generator], Any]] = {
-    "gain of -20 dB": lambda samples, rate, _: _array(
-        (np.round(samples * 0.1 * 32768) / 32768).astype(np.float32), rate
-    ),
-    "2 s of added silence": lambda samples, rate, _: _array(np.pad(samples, rate), rate),
-    "96 kbit/s stereo m4a": lambda samples, rate, _: encode(samples, rate, "aac", 96, "stereo"),
-    "20 kbit/s Opus": lambda samples, rate, _: encode(samples, rate, "libopus", 20),
-    "8 kHz telephone band": lambda samples, rate, _: _array(
-        telephone_band(samples, rate), TELEPHONE_RATE
-    ),
-    "room noise at 25 dB SNR": lambda samples, rate, rng: _array(
-        add_noise(samples, rate, rng, 25), rate
-    ),
-}

@@ -1,69 +1,136 @@
-"""Going over a corpus with `Dataset.map`, and turning what was made into rows like its own."""
+"""Derived rows: the real audio that they come from, the `map` that makes them, and their folds."""
 
+import hashlib
 import json
-from collections.abc import Callable
-from typing import Any
+import logging
+from collections.abc import Callable, Iterable, Iterator, Set
+from pathlib import Path
+from typing import Any, NamedTuple
 from uuid import uuid4
 
-import pyarrow as pa
-from datasets import Audio, Dataset, DatasetInfo, Features, Value
+import numpy as np
+from datasets import Audio, Dataset, Features
 
-REQUIRED_COLUMNS = ("audio", "recording_type", "corpus", "speaker", "origin", "source_speakers")
+from voice_disorder.audio.clips import prepare_recording, unchecked_clip
+from voice_disorder.audio.errors import RecordingError
+from voice_disorder.audio.loading import SAMPLING_RATE, content_digest, load_recording
+from voice_disorder.audio.settings import DEFAULT_SETTINGS
+from voice_disorder.corpora import checked_corpus
+from voice_disorder.enrich.store import Store
+from voice_disorder.storage import digest
+
+logger = logging.getLogger(__name__)
+
+BATCH_ROWS = 32
 
 Row = dict[str, Any]
 
 
-def audio_rows(corpus: Dataset) -> Dataset:
-    """The undecoded audio and its type. Nothing else, so a label cannot shape what is derived."""
+class Part(NamedTuple):
+    """A row's audio of one recording type."""
+
+    recording_type: str
+    content: str  # a digest of its samples
+
+
+def undecoded(corpus: Dataset) -> Dataset:
+    """The corpus, checked, with plain values and with its audio as paths or bytes."""
     if not isinstance(corpus, Dataset):
         raise ValueError(
             f"Expected one datasets.Dataset, as load_corpus returns, not a {type(corpus).__name__}."
         )
-    if missing := [name for name in REQUIRED_COLUMNS if name not in corpus.column_names]:
-        raise ValueError(
-            f"The corpus has no column {', '.join(missing)}: read it with load_corpus."
+    return checked_corpus(corpus).with_format(None).cast_column("audio", Audio(decode=False))
+
+
+def derive(
+    rows: Dataset,
+    make: Callable[[Row], Iterable[Row]],
+    features: Features,
+    *,
+    num_proc: int | None,
+    description: str,
+) -> Dataset:
+    """A batched, one-to-many `map`. `make` gives the cells in which each new row differs."""
+
+    def on_batch(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        sources = (
+            dict(zip(batch, cells, strict=True)) for cells in zip(*batch.values(), strict=True)
         )
-    rows = corpus.with_format(None).select_columns(["audio", "recording_type"])
-    return rows.cast_column("audio", Audio(decode=False))
+        made = [source | changes for source in sources for changes in make(source)]
+        return {name: [row.get(name) for row in made] for name in features}
 
-
-def flat_map(
-    function: Callable[[Row], list[Row]], rows: Dataset, *, num_proc: int | None, description: str
-) -> list[Row]:
-    """All that `function` makes of each row, in order, each with that row's index as "row"."""
     if not len(rows):
-        return []
-
-    def on_row(row: Row, index: int) -> Row:
-        return {"made": json.dumps([{"row": index, **made} for made in function(row)])}
-
-    mapped = rows.map(
-        on_row,
-        with_indices=True,
+        return Dataset(features.arrow_schema.empty_table())
+    return rows.map(
+        on_batch,
+        batched=True,
+        batch_size=BATCH_ROWS,
         remove_columns=rows.column_names,
-        features=Features(made=Value("string")),
+        features=features,
         num_proc=None if num_proc == 1 else num_proc,
         desc=description,
         # The library's own cache knows files by path, so it would miss a changed one.
-        load_from_cache_file=False,
         keep_in_memory=True,
         new_fingerprint=uuid4().hex,
     )
-    return [made for text in mapped["made"][:] for made in json.loads(text)]
 
 
-def derived_rows(corpus: Dataset, made: list[Row], **columns: list[Any]) -> Dataset:
-    """A copy of each made recording's source row, with its audio, its type and `columns`."""
-    columns["audio"] = [{"bytes": None, "path": item["path"]} for item in made]
-    columns["recording_type"] = [item["recording_type"] for item in made]
-    features = corpus.features.copy()
-    features.update({name: Value("string") for name in columns if name not in features})
-    schema = features.arrow_schema
+def audio_cell(path: Path) -> Row:
+    return {"bytes": None, "path": str(path)}
 
-    sources = corpus.remove_columns("audio").with_format("arrow")[:]
-    copied = sources.take(pa.array([item["row"] for item in made], pa.int64()))
-    arrays = [
-        pa.array(columns[field.name], field.type) if field.name in columns else copied[field.name]
-        for field in schema
-    ]
-    return Dataset(pa.Table.from_arrays(arrays, schema=schema), DatasetInfo(features=features))
+
+def decode_parts(row: Row) -> list[tuple[str, np.ndarray]]:
+    """A row's audio as training hears it: a mixed file in parts, and nothing of a refused one."""
+    samples = load_recording(row["audio"], sampling_rate=SAMPLING_RATE).samples
+    if row["origin"] != "real":
+        return [(row["recording_type"], samples)]  # its source has passed the checks
+    recording = {"array": samples, "sampling_rate": SAMPLING_RATE}
+    try:
+        clips = prepare_recording(recording, row["recording_type"]).clips
+    except RecordingError:
+        return []
+    whole = unchecked_clip(recording, clips[0].recording_type)
+    if [len(clip.samples) for clip in clips] == [len(whole.samples)]:
+        # With its pauses, so that a noisy copy is trimmed as a noisy recording would be.
+        return [(whole.recording_type, samples)]
+    return [(clip.recording_type, clip.samples) for clip in clips]
+
+
+def list_parts(row: Row, store: Store) -> list[Part]:
+    """What `decode_parts` would give, without decoding a file that has been seen before."""
+
+    def describe() -> Iterator[Part]:
+        for recording_type, samples in decode_parts(row):
+            yield Part(recording_type, hashlib.sha256(samples.tobytes()).hexdigest())
+
+    key = content_digest(row["audio"]), row["recording_type"], row["origin"], DEFAULT_SETTINGS
+    listing = store.entry(key, ".json", lambda: json.dumps(list(describe())).encode())
+    parts = [Part(*fields) for fields in json.loads(listing.read_bytes())]
+    if not parts:
+        name = row["audio"]["path"] or "<bytes>"
+        logger.warning("Nothing is derived from %s: it holds no usable voice.", name)
+    return parts
+
+
+def generator(*parts: object) -> np.random.Generator:
+    """Random numbers that depend on a recording and the seed, and on nothing else."""
+    return np.random.default_rng(int(digest(*parts), 16))
+
+
+def usable_rows(source_speakers: Iterable[list[str]], training_speakers: Set[str]) -> np.ndarray:
+    """Which rows come from training speakers alone. One that names nobody is never usable.
+
+    Args:
+        source_speakers: A corpus's column of that name.
+        training_speakers: The ids of the speakers who may be trained on.
+
+    Example:
+        >>> synthetic.select(usable_rows(synthetic["source_speakers"], speakers).nonzero()[0])
+    """
+    return np.array(
+        [
+            speakers is not None and len(speakers) > 0 and set(speakers) <= training_speakers
+            for speakers in source_speakers
+        ],
+        dtype=bool,
+    )

@@ -1,12 +1,18 @@
 """The settings of augmentation and synthesis, as recipes and calls give them."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, DirectoryPath, Field, ValidationError, field_validator
 
-from voice_disorder.enrich.synthesizers.base import SYNTHESIZERS
+SYNTHESIZERS = {
+    "hoarse": "voice_disorder.enrich.synthesizers.hoarse:Hoarse",
+    "source-filter": "voice_disorder.enrich.synthesizers.source_filter:SourceFilter",
+    "xtts": "voice_disorder.enrich.synthesizers.xtts:Xtts",
+}
 
+Degree = Annotated[float, Field(gt=0, le=1)]
+Mechanism = Literal["jitter", "shimmer", "subharmonics", "aspiration", "turbulence"]
 Effect = Literal["noise", "pitch", "stretch"]
 
 PAPER_SHARES = {"sentence": 0.3, "vowel": 0.2}
@@ -23,21 +29,29 @@ class Settings(BaseModel):
         try:
             return cls(**{**dict(settings or {}), **overrides})
         except ValidationError as error:
-            faults = "; ".join(f"{fault['loc'][0]}: {fault['msg']}" for fault in error.errors())
             names = ", ".join(cls.model_fields)
-            raise ValueError(f"Bad setting. {faults}. The settings are: {names}.") from None
+            raise ValueError(
+                f"Bad setting. {faults(error, 1)}. The settings are: {names}."
+            ) from None
 
 
 class AugmentationSettings(Settings):
-    method: Literal["paper", "channel"] = "paper"
+    """How `augment` alters recordings. docs/enrichment.md explains each field.
+
+    Example:
+        >>> augment(corpus, AugmentationSettings(method="channel", copies=3))
+    """
+
+    method: Literal["paper", "channel", "noisy", "reverberant"] = "paper"
     copies: int = Field(1, ge=0)
     share: float | None = Field(None, ge=0, le=1)
     vowel_share: float | None = Field(None, ge=0, le=1)
+    noise_folder: DirectoryPath | None = None
+    room_folder: DirectoryPath | None = None
 
     # The rest are the paper method's. They describe sentences; vowels get `vowel_strength` of them.
     effects: tuple[Effect, ...] = Field(("noise", "pitch", "stretch"), min_length=1)
     noise_amplitude: float = Field(0.005, gt=0, le=1)
-    noise_folder: DirectoryPath | None = None
     pitch_semitones: float = Field(4.0, gt=0, le=12)
     tempo_change: float = Field(0.2, gt=0, le=0.4)
     vowel_strength: float = Field(0.5, gt=0, le=1)
@@ -52,9 +66,20 @@ class AugmentationSettings(Settings):
 
 
 class SynthesisSettings(Settings):
+    """What `synthesize` makes. docs/enrichment.md explains each field.
+
+    Example:
+        >>> synthesize(corpus, SynthesisSettings(synthesizer="hoarse", quality="rough"))
+    """
+
     synthesizer: str = "source-filter"
     share: float | None = Field(None, ge=0, le=10)  # the limit catches a percentage
     balance: Literal["equal", "top-up"] = "equal"
+
+    # The hoarse synthesizer's. A degree is drawn between the two, and a quality if none is given.
+    quality: Literal["rough", "breathy", "both"] | None = None
+    degree: Degree | tuple[Degree, Degree] = (0.35, 1.0)
+    mechanisms: tuple[Mechanism, ...] | None = Field(None, min_length=1)
 
     # The rest are XTTS's.
     accept_licence: bool = False
@@ -75,3 +100,9 @@ class SynthesisSettings(Settings):
         if name not in SYNTHESIZERS:
             raise ValueError(f"use one of {', '.join(SYNTHESIZERS)}")
         return name
+
+
+def faults(error: ValidationError, depth: int) -> str:
+    """What pydantic found, each fault under the first `depth` parts of its key."""
+    found = (f"{'.'.join(map(str, each['loc'][:depth]))}: {each['msg']}" for each in error.errors())
+    return "; ".join(dict.fromkeys(text.removeprefix(": Value error, ") for text in found))

@@ -1,23 +1,14 @@
-"""What a synthesizer is, and which ones there are."""
-
-from __future__ import annotations
+"""What a synthesizer is."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
-if TYPE_CHECKING:
-    from pathlib import Path
+import numpy as np
 
-    import numpy as np
-
-    from voice_disorder.enrich.settings import SynthesisSettings
-
-SYNTHESIZERS = {
-    "source-filter": "voice_disorder.enrich.synthesizers.source_filter:SourceFilter",
-    "xtts": "voice_disorder.enrich.synthesizers.xtts:Xtts",
-}
+from voice_disorder.enrich.settings import SYNTHESIZERS, SynthesisSettings
 
 
 @dataclass(frozen=True)
@@ -28,6 +19,7 @@ class Request:
     corpus: str
     source: np.ndarray
     donor: np.ndarray | None
+    status: str | None = None  # one of the synthesizer's `statuses`
 
 
 class UnusableOutputError(Exception):
@@ -36,6 +28,9 @@ class UnusableOutputError(Exception):
 
 class Synthesizer(ABC):
     needs_donor: ClassVar[bool] = False
+    # A recording is made for each, from the same random numbers. None keeps the source's class;
+    # a synthesizer that gives a status is given healthy voices only.
+    statuses: ClassVar[tuple[str | None, ...]] = (None,)
     runs_in_workers: ClassVar[bool] = True
     licence: ClassVar[str | None] = None  # one that its output, and so a model, inherits
 

@@ -12,9 +12,7 @@ from scipy.spatial.distance import cdist
 
 from voice_disorder.audio.loading import SAMPLING_RATE
 from voice_disorder.enrich.synthesizers.base import Request, Synthesizer
-from voice_disorder.storage import digest
 
-CACHE_VERSION = 1  # raise it when the same input would give other audio
 FRAME, HOP, FFT_SIZE = 512, 128, 1024
 WINDOW = signal.get_window("hann", FRAME)
 FREQUENCIES_HZ = fft.rfftfreq(FFT_SIZE, 1 / SAMPLING_RATE)
@@ -37,7 +35,7 @@ class SourceFilter(Synthesizer):
     needs_donor = True
 
     def cache_key(self, recording_type: str, corpus: str) -> str:
-        return digest("source-filter", CACHE_VERSION)
+        return "source-filter"
 
     def speak(self, request: Request, rng: np.random.Generator) -> np.ndarray:
         assert request.donor is not None

@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from huggingface_hub import snapshot_download
 
+from voice_disorder.audio.clips import prepare_recording
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.loading import SAMPLING_RATE, load_recording, resample
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.enrich.settings import SynthesisSettings
 from voice_disorder.enrich.synthesizers.base import Request, Synthesizer, UnusableOutputError
-from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.storage import digest, file_digest
 
 VOWEL_PROMPT = "a" * 20
@@ -86,7 +86,7 @@ def check_output(samples: np.ndarray, text: str, recording_type: str) -> None:
 
     recording = {"array": samples, "sampling_rate": SAMPLING_RATE}
     try:
-        clips = VoiceDisorderFeatureExtractor().prepare(recording).clips
+        clips = prepare_recording(recording).clips
     except RecordingError:
         raise UnusableOutputError("not a voice") from None
     if [clip.recording_type for clip in clips] != [recording_type]:
@@ -97,7 +97,6 @@ def _frames(samples: np.ndarray) -> np.ndarray:
     return samples[: len(samples) // FRAME * FRAME].reshape(-1, FRAME)
 
 
-CACHE_VERSION = 1  # raise it when the same input would give other audio
 CHECKPOINT_FILES = ("config.json", "vocab.json", "model.pth")
 SAMPLING_OPTIONS = ("temperature", "length_penalty", "repetition_penalty", "top_k", "top_p")
 MIN_REFERENCE_S = 0.5  # XTTS fails on less than 0.33 s
@@ -121,7 +120,7 @@ class Xtts(Synthesizer):
 
     def cache_key(self, recording_type: str, corpus: str) -> str:
         prompt = prompt_for(recording_type, corpus, self.settings)
-        return digest(CACHE_VERSION, version("coqui-tts"), prompt, self._checkpoint_digest)
+        return digest(version("coqui-tts"), prompt, self._checkpoint_digest)
 
     def speak(self, request: Request, rng: np.random.Generator) -> np.ndarray:
         text, language = prompt_for(request.recording_type, request.corpus, self.settings)

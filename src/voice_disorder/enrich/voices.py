@@ -23,6 +23,10 @@ class Voice(NamedTuple):
     row: int
     part: int
 
+    @property
+    def group(self) -> "Group":
+        return Group(self.recording_type, self.label, self.corpus)
+
 
 class Take(NamedTuple):
     """One recording to make. `number` counts the times that its source was used before."""
@@ -41,7 +45,7 @@ class Group(NamedTuple):
 def group_voices(voices: list[Voice]) -> dict[Group, list[Voice]]:
     groups = defaultdict(list)
     for voice in voices:
-        groups[Group(voice.recording_type, voice.label, voice.corpus)].append(voice)
+        groups[voice.group].append(voice)
     return dict(sorted(groups.items()))
 
 
@@ -63,6 +67,14 @@ def quotas(groups: dict[Group, list[Voice]], settings: SynthesisSettings) -> dic
         result[group] = int(owed[group[:2]] + 0.5)
         owed[group[:2]] -= result[group]
     return result
+
+
+def healthy_quotas(
+    groups: dict[Group, list[Voice]], settings: SynthesisSettings
+) -> dict[Group, int]:
+    """How many pairs each group of healthy voices gives: by default, one for each voice."""
+    share = 1 if settings.share is None else settings.share
+    return {group: round(share * len(voices)) for group, voices in groups.items()}
 
 
 class Donors:
@@ -109,7 +121,7 @@ class Donors:
 
 
 def takes(voices: list[Voice], donors: Donors | None, seed: int) -> Iterator[Take]:
-    """A group's endless queue: every voice once, in a seeded order, before any comes again."""
+    """The recordings to make for a group. Each voice is used once before any is used again."""
     order = sorted(voices, key=lambda voice: (digest("order", voice.content, seed), voice.speaker))
     for number in count():
         for source in order:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from voice_disorder.enrich import SynthesisSettings
-from voice_disorder.enrich.casting import Donors, Voice, group_voices, quotas, takes
+from voice_disorder.enrich.voices import Donors, Voice, group_voices, quotas, takes
 from voice_disorder.storage import digest
 
 
