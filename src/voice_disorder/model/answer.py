@@ -29,6 +29,16 @@ RATED_SEVERE: Notice = {
     "message": "The score is under the threshold, but the voice's rated severity is high.",
 }
 
+# What an expert can tell about a recording that makes its answer doubtful.
+CONDITIONS = {
+    "noisy": "The {} has too much background noise to judge. Record it again in a quieter place.",
+    "reverberant": "The {} has too much echo to judge. Record it again nearer the microphone, or "
+    "in a smaller room.",
+    "unfamiliar": "The {} is unlike anything that the model was trained on, be it the voice, the "
+    "device or the processing.",
+}
+SPOILT = ("noisy", "reverberant")  # those that are learnt from copies spoilt in that way
+
 
 class Rating(TypedDict):
     """A value with its 90% interval."""
@@ -115,6 +125,7 @@ def answers(
     expert_ratings: np.ndarray | None = None,
     warnings: Sequence[Sequence[Notice]] | None = None,
     *,
+    doubts: np.ndarray | None = None,
     name: str | None = None,
     digest: str | None = None,
 ) -> list[Answer]:
@@ -125,6 +136,7 @@ def answers(
         expert_logits: Calibrated, [session, recording type, label]; NaN where a type is lacking.
         expert_ratings: Likewise [session, recording type, rating], if the model has ratings.
         warnings: Each session's, from its recordings.
+        doubts: [session, recording type, condition]; positive where one of `CONDITIONS` holds.
         name: The model's name, to record in the answers.
         digest: The model's digest, likewise.
 
@@ -159,6 +171,7 @@ def answers(
     results: list[Answer] = []
     for row, label in enumerate(labels):
         notices = [*(warnings[row] if warnings else []), *[dict(ASSUMES_DISORDER)] * of_patients]
+        notices += [] if doubts is None else _condition_warnings(doubts[row])
         contradicts = label == HEALTHY and _is_severe(ratings[row], rules.ratings)
         by_label = dict(zip(task.labels, scores[row].tolist(), strict=True))
         results.append(
@@ -181,6 +194,18 @@ def answers(
             }
         )
     return results
+
+
+def _condition_warnings(doubts: np.ndarray) -> list[Notice]:
+    """A recording is called unfamiliar only if neither noise nor echo explains that."""
+    notices: list[Notice] = []
+    for kind, holds in zip(RECORDING_TYPES, doubts > 0, strict=True):
+        codes = [code for code, is_so in zip(CONDITIONS, holds, strict=True) if is_so]
+        for code in [code for code in codes if code in SPOILT] or codes:
+            notices.append(
+                {"code": code, "recording": None, "message": CONDITIONS[code].format(kind)}
+            )
+    return notices
 
 
 def _decisions(

@@ -153,7 +153,9 @@ class WhisperBackbone(Backbone):
         from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
         super().__init__()
-        network_config = transformers.AutoConfig.for_model(**config, attn_implementation="sdpa")
+        network_config: Any = transformers.AutoConfig.for_model(
+            **config, attn_implementation="sdpa"
+        )
         self.network = WhisperEncoder(network_config)
         self.width = network_config.d_model
         self.log_mel = LogMel(network_config.num_mel_bins)

@@ -35,9 +35,11 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         backbones: By name: `source`, `revision`, `licence`, `num_layers`, the network's own
             `config`, and `stored`, which is false if the weights are fetched from `source`.
         experts: By recording type, or `all`: `backbone`, `mode`, the hidden-state `layers`,
-            their `pooling`, `hidden_size` and `lora_rank`.
+            their `pooling`, `hidden_size` and `lora_rank`; and optionally `periodicity`,
+            `max_log_odds`, `checks_conditions` and `max_distance`.
         gate: A name in `GATES`.
-        gate_weights: By recording type, the weight of its logits in the `sum` gate.
+        gate_weights: By recording type, the weight of its logits in the `sum` gate; and as
+            `vowel_alone`, that of a vowel without a sentence.
         threshold: The score from which detection answers `pathological`.
         min_confidence: An answer less confident than this is `uncertain`.
         sure_below: If set, `healthy` is sure only under this score, wherever the threshold is.
@@ -57,6 +59,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         "ratings",
         "expert_logits",
         "expert_ratings",
+        "doubts",
         "embeddings",
     ]
 
@@ -127,7 +130,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
 
     @property
     def labels(self) -> list[str]:
-        return [self.id2label[index] for index in range(len(self.id2label))]
+        return [label for _, label in sorted((self.id2label or {}).items())]
 
     @property
     def task(self) -> Task:

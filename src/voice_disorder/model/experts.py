@@ -8,7 +8,11 @@ import torch
 from torch import nn
 from transformers import initialization
 
+from .answer import CONDITIONS, SPOILT
 from .backbones import Backbone
+from .periodicity import Periodicity
+
+PERIODICITY = "periodicity"
 
 
 def _mean(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -27,14 +31,16 @@ POOLINGS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
 
 @dataclass(frozen=True)
 class Summary:
-    """Which hidden states are pooled over time, and how."""
+    """Which hidden states are pooled over time and how, and whether periodicity is added."""
 
     layers: Sequence[int]
     pooling: Sequence[str]
+    periodicity: Periodicity | None = None
 
     def part_sizes(self, backbone_width: int) -> dict[str, int]:
         names = [f"{layer}.{pooling}" for layer in self.layers for pooling in self.pooling]
-        return dict.fromkeys(names, backbone_width)
+        sizes = dict.fromkeys(names, backbone_width)
+        return sizes | ({PERIODICITY: self.periodicity.size} if self.periodicity else {})
 
     def __call__(self, backbone: Backbone, windows: Sequence[torch.Tensor]) -> torch.Tensor:
         states, mask = backbone(windows, max(self.layers))
@@ -43,6 +49,8 @@ class Summary:
             for layer in self.layers
             for pooling in self.pooling
         ]
+        if self.periodicity:
+            parts.append(torch.stack([self.periodicity(window) for window in windows]))
         return torch.cat(parts, dim=1)
 
 
@@ -57,7 +65,10 @@ class Expert(nn.Module):
         self, settings: dict[str, Any], backbone_width: int, num_labels: int, num_ratings: int = 0
     ) -> None:
         super().__init__()
-        self.summary = Summary(settings["layers"], settings["pooling"])
+        periodicity = settings.get(PERIODICITY)
+        self.summary = Summary(
+            settings["layers"], settings["pooling"], periodicity and Periodicity(**periodicity)
+        )
         size = sum(self.summary.part_sizes(backbone_width).values())
         self.feature_mean = nn.Buffer(torch.zeros(size))
         self.feature_scale = nn.Buffer(torch.ones(size))
@@ -69,6 +80,10 @@ class Expert(nn.Module):
         self.rater: Any = nn.Linear(size, num_ratings) if num_ratings else None
         self.calibration_scale = nn.Buffer(torch.ones(()))
         self.calibration_bias = nn.Buffer(torch.zeros(num_labels))
+        self.settings = settings
+        self.conditions: Any = (
+            nn.Linear(size, len(SPOILT)) if settings.get("checks_conditions") else None
+        )
 
     def reset_parameters(self) -> None:
         """Fill the buffers that a checkpoint did not."""
@@ -80,7 +95,7 @@ class Expert(nn.Module):
     def new_classifier(self, num_labels: int) -> None:
         """Start again from no opinion, for as many labels."""
         device = self.feature_mean.device
-        size = self.hidden[0].out_features if self.hidden else len(self.feature_mean)
+        size: Any = self.hidden[0].out_features if self.hidden else len(self.feature_mean)
         self.classifier = nn.Linear(size, num_labels, device=device) if num_labels else None
         for weight in self.classifier.parameters() if num_labels else ():
             nn.init.zeros_(weight)
@@ -105,4 +120,25 @@ class Expert(nn.Module):
         return self.rater(standard.to(self.rater.weight.dtype)).float()
 
     def calibrate(self, logits: torch.Tensor) -> torch.Tensor:
-        return logits * self.calibration_scale + self.calibration_bias
+        return calibrated(
+            logits, self.calibration_scale, self.calibration_bias, self.settings.get("max_log_odds")
+        )
+
+    def doubts(self, standard: torch.Tensor) -> torch.Tensor:
+        """For each of `CONDITIONS`, a number that is positive where it holds."""
+        if self.conditions is None:
+            return standard.new_full((len(standard), len(CONDITIONS)), -1.0)
+        spoilt = self.conditions(standard.to(self.conditions.weight.dtype)).float()
+        distance = standard.square().sum(dim=1, keepdim=True)
+        return torch.cat([spoilt, distance - self.settings.get("max_distance", torch.inf)], dim=1)
+
+
+def calibrated(
+    logits: torch.Tensor, scale: torch.Tensor, bias: torch.Tensor, max_log_odds: float | None
+) -> torch.Tensor:
+    """Scaled and shifted logits, bent so that no odds exceed what the held-out speakers showed."""
+    logits = logits * scale + bias
+    if max_log_odds is None:
+        return logits
+    centred, limit = logits - logits.mean(dim=-1, keepdim=True), max_log_odds / 2
+    return limit * (centred / limit).tanh()

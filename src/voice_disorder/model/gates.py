@@ -56,10 +56,14 @@ GATES: dict[str, Callable[[np.ndarray], np.ndarray]] = {"entropy": entropy_gate,
 def logit_shares(logits: np.ndarray, gate: str, weights: Mapping[str, float]) -> np.ndarray:
     """The factor of each expert's logits in its session's: [session, recording type, 1].
 
-    The weights allow for overlap in the experts' evidence, so a lone expert keeps its own.
+    The weights allow for overlap in the experts' evidence, so a lone expert keeps its own,
+    unless it has a weight for that case, such as `vowel_alone`.
     """
     several = (~np.isnan(logits[..., 0])).sum(axis=1, keepdims=True) > 1
-    shares = np.where(several, [weights.get(kind, 1.0) for kind in RECORDING_TYPES], 1.0)[..., None]
+    together, alone = (
+        [weights.get(kind + end, 1.0) for kind in RECORDING_TYPES] for end in ("", "_alone")
+    )
+    shares = np.where(several, together, alone)[..., None]
     return shares * GATES[gate](logits * shares)[..., None]
 
 

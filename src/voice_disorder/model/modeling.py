@@ -22,6 +22,7 @@ from transformers import PreTrainedModel
 from transformers.utils import ModelOutput, cached_file, can_return_tuple
 
 from ..audio.sessions import RECORDING_TYPES
+from .answer import CONDITIONS
 from .backbones import Backbone
 from .checkpoints import build_backbone, load_pretrained
 from .configuration import FORMAT_VERSION, VoiceDisorderConfig
@@ -59,6 +60,7 @@ class VoiceDisorderOutput(ModelOutput):
         ratings: [session, rating], in the order of `config.ratings`.
         expert_logits: [session, recording type, label], calibrated.
         expert_ratings: [session, recording type, rating], not clipped to their scales.
+        doubts: [session, recording type, condition]; positive where one of `CONDITIONS` holds.
         embeddings: On request, by recording type: the experts' features, [session, feature].
     """
 
@@ -67,6 +69,7 @@ class VoiceDisorderOutput(ModelOutput):
     ratings: torch.Tensor | None = None
     expert_logits: torch.Tensor | None = None
     expert_ratings: torch.Tensor | None = None
+    doubts: torch.Tensor | None = None
     embeddings: dict[str, torch.Tensor] | None = None
 
 
@@ -97,15 +100,16 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         >>> model(**batch, labels=torch.tensor([1])).loss.backward()
     """
 
+    config: VoiceDisorderConfig
     config_class = VoiceDisorderConfig
-    input_modalities = ("audio",)
+    input_modalities = "audio"
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True
     _supports_sdpa = True
 
     def __init__(self, config: VoiceDisorderConfig) -> None:
         super().__init__(config)
-        if config.num_labels == 1 or not (config.labels or len(config.ratings) == 1):
+        if len(config.labels) == 1 or not (config.labels or len(config.ratings) == 1):
             raise ValueError(
                 "A model has two labels or more. For a number, pass target=NAME, id2label={} and "
                 'ratings={NAME: {"minimum": ..., "maximum": ...}}.'
@@ -115,8 +119,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         )
         self.experts: Any = nn.ModuleDict()
         for name, settings in config.experts.items():
-            width = self.backbones[settings["backbone"]].width
-            self.experts[name] = Expert(settings, width, config.num_labels, len(config.ratings))
+            width: Any = self.backbones[settings["backbone"]].width
+            self.experts[name] = Expert(settings, width, len(config.labels), len(config.ratings))
         self.card: str | None = None
         self.extractor = VoiceDisorderFeatureExtractor()
         self._keys_to_ignore_on_load_missing = [
@@ -133,8 +137,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
                 self.supports_gradient_checkpointing = False
 
     def _init_weights(self, module: nn.Module) -> None:
-        if hasattr(module, "reset_parameters"):
-            module.reset_parameters()
+        if callable(reset := getattr(module, "reset_parameters", None)):
+            reset()
 
     @can_return_tuple
     def forward(
@@ -183,6 +187,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             ratings=rated,
             expert_logits=expert_logits,
             expert_ratings=expert_ratings,
+            doubts=self.doubts(features, count),
             embeddings={
                 kind: part.session_means(part.values, count) for kind, part in features.items()
             }
@@ -211,7 +216,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
 
         Both are [session, recording type, ...], and NaN where a session lacks that type.
         """
-        num_labels, device = self.config.num_labels, self.device
+        num_labels, device = len(self.config.labels), self.device
         shape = (sessions, len(RECORDING_TYPES), num_labels + len(self.config.ratings))
         outputs = torch.full(shape, torch.nan, device=device)
         for kind, windows in features.items():
@@ -219,14 +224,25 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             expert = self.experts[name]
             standard = expert.standardise(windows.values.to(device))
             rows = torch.cat([expert.head(standard), expert.rate(standard)], dim=1)
-            if not self.training and not rows.isfinite().all():
+            if not rows.isfinite().all():  # it would pass for a recording that is missing
                 raise FloatingPointError(
                     f"The {name} expert gave a non-finite score: the model's weights are "
-                    "damaged or have diverged, or its precision is too low."
+                    "damaged, its learning_rate is too high, or its precision is too low."
                 )
             outputs[:, RECORDING_TYPES.index(kind)] = windows.session_means(rows, sessions)
         bottom, top = self._scales(outputs)
         return outputs[..., :num_labels], bottom + outputs[..., num_labels:] * (top - bottom)
+
+    @torch.no_grad()
+    def doubts(self, features: Mapping[str, WindowFeatures], sessions: int) -> torch.Tensor:
+        """From features by recording type to [session, recording type, condition]."""
+        shape = (sessions, len(RECORDING_TYPES), len(CONDITIONS))
+        doubts = torch.full(shape, torch.nan, device=self.device)
+        for kind, windows in features.items():
+            expert = self.experts[self.config.expert_for(kind)]
+            means = windows.session_means(windows.values.to(self.device), sessions)
+            doubts[:, RECORDING_TYPES.index(kind)] = expert.doubts(expert.standardise(means))
+        return doubts
 
     def calibrate(self, raw_logits: torch.Tensor) -> torch.Tensor:
         """Apply each expert's calibration to [session, recording type, label]."""
@@ -312,7 +328,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         return digest.hexdigest()[:16]
 
     @classmethod
-    def from_pretrained(
+    def from_pretrained(  # type: ignore[override]
         cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any
     ) -> Any:
         """As in transformers, and for a run's folder too.
@@ -324,12 +340,13 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         wants_report = kwargs.pop("output_loading_info", False)
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):
             kwargs["dtype"] = torch.float32
-        fixed = {"output_loading_info": True, "use_safetensors": True, "use_kernels": False}
+        kwargs |= {"output_loading_info": True, "use_safetensors": True, "use_kernels": False}
         try:
             with without_bars():
-                model, report = super().from_pretrained(source, *args, **kwargs | fixed)
+                loaded: Any = super().from_pretrained(source, *args, **kwargs)
         except SafetensorError as error:
             raise ValueError(f"The model {source} is damaged: {error}.") from error
+        model, report = loaded
         if not model.experts:
             raise ValueError(f"The model {source} is damaged: its config.json names no expert.")
         fresh = [*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])]
@@ -402,7 +419,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         for part in (config, extractor):
             vars(part).pop("auto_map", None)
             if with_code:
-                part.auto_map = REMOTE_CLASSES
+                vars(part)["auto_map"] = REMOTE_CLASSES
         config.update({"format_version": FORMAT_VERSION, "dtype": self.dtype})
         config.architectures = [type(self).__name__]
 
@@ -445,7 +462,7 @@ def _peft(module: str = "") -> Any:
     return importlib.import_module(f"peft{module}")
 
 
-def _add_adapter(backbone: Backbone, name: str, rank: int) -> None:
+def _add_adapter(backbone: Any, name: str, rank: int) -> None:
     targets = list(backbone.lora_targets)
     config = _peft().LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
     with warnings.catch_warnings():

@@ -211,7 +211,10 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         if "logits" in outputs:
             warnings = [s.warnings for s in outputs["sessions"] if isinstance(s, PreparedSession)]
             logits, ratings = outputs["expert_logits"].numpy(), outputs["expert_ratings"].numpy()
-            scored = enumerate(answers(rules, logits, ratings, warnings, **self.identity))
+            doubts = outputs["doubts"].numpy()
+            scored = enumerate(
+                answers(rules, logits, ratings, warnings, doubts=doubts, **self.identity)
+            )
         for session in outputs["sessions"]:
             named: Any = {} if session.name is None else {"session": session.name}
             if isinstance(session, RefusedSession):
