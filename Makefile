@@ -1,7 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
-CORPORA ?= ../shared/corpora
 BIN = $(VENV)/bin
+# The recordings that `bench` and `default-model` read; docs/results.md gives the folder's layout.
+DATA ?= data
+CLINICS = $(addprefix $(DATA)/corpora/,svd pvqd voiced)
+EVERYDAY = $(addprefix $(DATA)/everyday/,coswara librispeech speechocean telephone)
 
 .PHONY: demo test lint bench default-model
 
@@ -18,16 +21,16 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 
 bench: $(VENV)/.installed
-	$(BIN)/python recipes/benchmarks/speed.py $(CORPORA)/svd
-	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]' 'sentence.layers=[0,1,2]'
-	$(BIN)/python recipes/benchmarks/recognition.py $(ALL_CORPORA) --every 3
-
-ALL_CORPORA = $(CORPORA)/svd $(CORPORA)/pvqd $(CORPORA)/voiced
+	$(BIN)/python recipes/benchmarks/speed.py $(DATA)/corpora/svd
+	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]'
 
 default-model: $(VENV)/.installed
-	$(BIN)/voice-disorder train --data $(ALL_CORPORA) --output runs/default
-	$(BIN)/voice-disorder evaluate $(ALL_CORPORA) --model runs/default --output runs/robustness --robustness
-	$(BIN)/python recipes/release/ship_default.py runs/default runs/robustness
+	$(BIN)/voice-disorder train --data $(CLINICS) $(DATA)/corpora/pvqd-again $(EVERYDAY) \
+		--output runs/default raters=$(DATA)/corpora/pvqd-raters.csv
+	$(BIN)/voice-disorder evaluate $(CLINICS) --model runs/default --output runs/clinics \
+		--rooms $(DATA)/rooms/responses --noise $(DATA)/rooms/noise \
+		--raters $(DATA)/corpora/pvqd-raters.csv
+	$(BIN)/python recipes/release/ship_default.py runs/default runs/clinics
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

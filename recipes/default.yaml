@@ -1,9 +1,16 @@
 # The recipe of the default model. Every other recipe starts from it; docs/training.md has the keys.
 target: status
 classes: null
+ratings:
+  severity: {column: capev_severity, presumed: 10}
+  roughness: {column: capev_roughness, presumed: 7}
+  breathiness: {column: capev_breathiness, presumed: 5}
+  strain: {column: capev_strain, presumed: 5}
+raters: null
 skip_unusable: false
 
 folds: 10
+unscored_sessions: "pvqd:*/again"  # the same visits a second time
 only_folds: null
 leave_one_corpus_out: true
 keep_fold_models: true
@@ -13,30 +20,35 @@ seed: 0
 augmentation: {method: channel, copies: 3}
 synthesis: null
 synthetic_only: false
+hoarse_pairs: {synthesizer: hoarse, balance: top-up}
+check_conditions: true
 
 sentence_window_s: 10
 vowel_window_s: 1.5
 mode: frozen
 experts: [sentence, vowel]
 expert:
-  backbone: openai/whisper-small@973afd24965f72e36ca33b3055d56a652f456b4d
-  layers: [2, 3, 4]
+  backbone: openai/whisper-tiny@169d4a4341b33bc18d8881c4b69c2e104e1cc0af
+  layers: [0, 1, 2]
   pooling: [mean, std]
+  periodicity: 1.5
   hidden_size: 0
   steps: 100
-  l2: 0.1
+  l2: 0.3
   consistency: 0.25
+  rating_l2: 0.1
   learning_rate: 1.0e-4
   warmup_ratio: 0.01
   batch_size: 8
   lora_rank: 8
 sentence: {}
-vowel: {layers: [0, 1, 2]}
+vowel: {layers: [0, 1]}
 start_from: null
 detection_first: false
 
 calibrate: true
 gate: sum
 error_rate: 0.1
+false_alarm_rate: 0.15
 sensitivity: null
 specificity: null

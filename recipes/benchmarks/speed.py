@@ -8,12 +8,10 @@ import statistics
 import subprocess
 import sys
 import time
-from functools import partial
 
 import numpy as np
 import torch
 import transformers
-from torch.utils.flop_counter import FlopCounterMode
 
 from voice_disorder import load_corpus
 from voice_disorder.audio.loading import SAMPLING_RATE, load_recording
@@ -38,20 +36,6 @@ def seconds(work, *arguments):
     return time.perf_counter() - start
 
 
-def peak_gflops():
-    """What a large matrix product reaches in the model's precision, by the faster library."""
-    matrix = torch.randn(2048, 2048)
-    forms = [matrix, matrix.to_mkldnn()] if torch.backends.mkldnn.is_available() else [matrix]
-    best = min(seconds(torch.nn.functional.linear, form, matrix) for form in forms * 10)
-    return 2 * len(matrix) ** 3 / best / 1e9
-
-
-def without_onednn(work, *arguments):
-    torch.backends.mkldnn.enabled = False
-    work(*arguments)
-    torch.backends.mkldnn.enabled = True
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
@@ -74,12 +58,11 @@ def main():
 
     ways = {
         "voice-disorder": (ours, sessions),
+        "one call a session": (lambda chosen: [ours(each) for each in chosen], sessions),
         "stock pipeline": (run_stock, sessions),
         # Padded clips all cost the same, so a few sessions are enough.
-        "padded to 10 s": (lambda chosen: run_stock(chosen, padded=True), sessions[::12]),
+        "padded to 10 s": (lambda chosen: run_stock(chosen, padded=True), sessions[::20]),
     }
-    if ours.device.type == "cpu":
-        ways["voice-disorder without oneDNN"] = (partial(without_onednn, ours), sessions)
     times = {name: [] for name in ways}
     for work, chosen in ways.values():
         work(chosen[:2])
@@ -96,12 +79,6 @@ def main():
     alone, together = [ours(session) for session in sessions], ours(sessions, batch_size=32)
     gap = max(abs(a["score"] - b["score"]) for a, b in zip(alone, together, strict=True))
     print(f"largest change of a score between batches of 1 and 32: {gap:.1e}")
-    if ours.device.type == "cpu":
-        with FlopCounterMode(display=False) as counter:
-            without_onednn(ours, sessions)  # whose products the counter does not know
-        reached = counter.get_total_flops() / len(sessions) / medians["voice-disorder"] / 1e9
-        peak = peak_gflops()
-        print(f"{reached:.0f} of {peak:.0f} GFLOP/s ({reached / peak:.0%}), decoding included")
     command = [sys.executable, "-m", "voice_disorder", "--help"]
     print(f"--help: {min(seconds(subprocess.check_output, command) for _ in range(5)):.2f} s")
 

@@ -1,6 +1,7 @@
 # The paper's checkpoints and settings. XTTS also needs synthesis.accept_licence=true.
 extends: ../parts/method.yaml
 mode: full
+vowel_window_s: 10
 keep_fold_models: false
 synthesis: {synthesizer: xtts, balance: top-up}
 expert:

@@ -2,7 +2,9 @@
 leave_one_corpus_out: false
 augmentation: {method: paper, copies: 1}
 synthesis: {synthesizer: source-filter}
-vowel_window_s: 10
-expert: {consistency: 0}
+hoarse_pairs: null
+check_conditions: false
+ratings: null
+expert: {consistency: 0, periodicity: 0}
 calibrate: false
 gate: entropy

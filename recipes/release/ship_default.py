@@ -1,4 +1,4 @@
-"""Put a run's model into the package as the default one, with its card.
+"""Put a run's model into the package as the default one, with its backbone and its card.
 
 python recipes/release/ship_default.py RUN ROBUSTNESS
 
@@ -12,18 +12,25 @@ from pathlib import Path
 import yaml
 
 from voice_disorder.hub.cards import model_card
-from voice_disorder.screening.loading import DEFAULT_MODEL, load_pipeline
+from voice_disorder.screening.loading import DEFAULT_MODEL, load_model
 
 
-def main():
-    run, evaluation = map(Path, sys.argv[1:])
+def main(run: Path, evaluation: Path) -> None:
     metrics, changed = (json.loads((f / "metrics.json").read_text()) for f in (run, evaluation))
     metrics["robustness"] = changed["robustness"]
-    screen = load_pipeline(run, device="cpu")
-    recipe = yaml.safe_load((run / "recipe.yaml").read_text())
-    screen.model.card = model_card(screen.model.config, metrics, recipe)
-    screen.save_pretrained(DEFAULT_MODEL, with_code=False)
+    model = load_model(run)
+    for entry in model.config.backbones.values():
+        entry["stored"] = True
+    model.card = model_card(
+        model.config, metrics, yaml.safe_load((run / "recipe.yaml").read_text())
+    )
+    weights = model.state_dict()
+    for name in [name for name in weights if name.startswith("backbones.")]:
+        # Whisper was released in float16, so half the size loses nothing.
+        if weights[name].half().float().equal(weights[name]):
+            weights[name] = weights[name].half()
+    model.save_pretrained(DEFAULT_MODEL, state_dict=weights, with_code=False)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(Path, sys.argv[1:]))

@@ -3,12 +3,17 @@
 import sys
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
 from voice_disorder.cli.main import main as command
+from voice_disorder.enrich.augmentation import global_state_from
+from voice_disorder.enrich.channel import SimulatedRoom
 
-HOARSENESS = {"clear": 0.0, "hoarse": 0.8}
+HOARSENESS = {"clear": 0.0, "hoarse": 1.0}
+# No real recording is free of echo, and the model calls one that is unfamiliar.
+SMALL_ROOM = SimulatedRoom(direct_to_reverberant_db=(10, 10), decay_s=(0.3, 0.3), p=1)
 
 
 def main(folder: Path) -> int:
@@ -21,7 +26,9 @@ def main(folder: Path) -> int:
     for name, hoarseness in HOARSENESS.items():
         files = [str(folder / f"synthetic-{name}-{kind}.wav") for kind in ("sentence", "vowel")]
         for file, make in zip(files, (synthetic_sentence, synthetic_vowel), strict=True):
-            soundfile.write(file, make(hoarseness=hoarseness), SAMPLING_RATE)
+            with global_state_from(np.random.default_rng(0)):
+                voice = SMALL_ROOM(make(hoarseness=hoarseness, seconds=3), SAMPLING_RATE)
+            soundfile.write(file, voice, SAMPLING_RATE)
         print(f"\n$ voice-disorder predict --sentence {files[0]} --vowel {files[1]}", flush=True)
         status |= command(["predict", "--sentence", files[0], "--vowel", files[1]])
     return status

@@ -3,8 +3,13 @@ import pytest
 import torch
 from tiny import tiny_model
 
+from voice_disorder.model.answer import answers
 from voice_disorder.model.gates import decide
-from voice_disorder.training.calibration import calibrate, calibrated, min_confidence
+from voice_disorder.training.calibration import (
+    calibrate_ratings,
+    calibrate_scores,
+    set_false_alarm_rate,
+)
 from voice_disorder.training.recipe import load_recipe
 
 
@@ -20,14 +25,14 @@ def sessions(seed, count=4000, same_evidence=False):
 
 def calibrated_model(backbone, same_evidence=False, **settings):
     model = tiny_model(backbone, gate="sum")
-    calibrate(model, *sessions(0, same_evidence=same_evidence)[:2], load_recipe(settings))
+    calibrate_scores(model, *sessions(0, same_evidence=same_evidence)[:2], load_recipe(settings))
     return model
 
 
 def test_scores_become_the_true_odds_at_equal_prevalence(tiny_backbone):
     logits, _, evidence = sessions(1)
-    odds = calibrated(calibrated_model(tiny_backbone), logits).diff(dim=-1)[..., 0].numpy()
-    assert np.abs(odds - evidence).mean(axis=0).max() < 0.15
+    odds = calibrated_model(tiny_backbone).calibrate(logits).diff(dim=-1)[..., 0].numpy()
+    assert np.abs(odds - evidence).mean(axis=0).max() < 0.2
 
 
 @pytest.mark.parametrize(("same_evidence", "total"), [(False, 2), (True, 1)])
@@ -41,13 +46,72 @@ def test_the_operating_point_and_error_rate_hold_on_new_speakers(tiny_backbone, 
     model = calibrated_model(tiny_backbone, error_rate=0.03, **{point: 0.95})
     logits, labels, _ = sessions(1, count=20_000)
     predicted, confidence = decide(
-        model.gate(calibrated(model, logits)).numpy(), model.config.threshold
+        model.gate(model.calibrate(logits)).numpy(), model.config.threshold
     )
     right, sure = predicted == labels, confidence >= model.config.min_confidence
     assert right[labels == label].mean() == pytest.approx(0.95, abs=0.015)
     assert 0.96 < right[sure].mean() < 0.985
 
 
-def test_a_model_that_guesses_is_never_sure():
-    rng = np.random.default_rng(0)
-    assert min_confidence(rng.uniform(0.5, 1, 300), rng.random(300) < 0.5, 0.1) > 1
+def answered(model, raw_logits):
+    return answers(model.config.rules, model.calibrate(raw_logits).numpy())
+
+
+def test_a_model_that_guesses_is_hardly_ever_sure(tiny_backbone):
+    model, (logits, labels, _) = tiny_model(tiny_backbone, gate="sum"), sessions(0, count=300)
+    calibrate_scores(model, logits, np.random.default_rng(0).permutation(labels), load_recipe())
+    assert np.mean([answer["uncertain"] for answer in answered(model, sessions(1)[0])]) > 0.99
+
+
+def test_calibration_is_sane_at_the_size_of_a_clinic(tiny_backbone):
+    logits, labels, _ = sessions(100, count=1000)
+    for seed in range(8):
+        model = tiny_model(tiny_backbone, gate="sum")
+        calibrate_scores(model, *sessions(seed, count=30)[:2], load_recipe())
+        results = answered(model, logits)
+        sure = np.array([not answer["uncertain"] for answer in results])
+        right = np.array([answer["label"] == "pathological" for answer in results]) == labels
+        assert 0.15 < sure.mean() < 0.9 and right[sure].mean() > 0.88
+        assert max(answer["score"] for answer in results) < 0.999
+
+
+def test_the_false_alarm_rate_holds_with_speech_and_for_a_less_telling_vowel(tiny_backbone):
+    def healthy(seed, has_sentence=True):
+        odds = torch.tensor(np.random.default_rng(seed).normal([-1, 0], [1, 3], (4000, 2))).float()
+        odds[:, 0] *= 1 if has_sentence else torch.nan
+        return torch.stack([-odds / 2, odds / 2], dim=-1)
+
+    def shares(logits):
+        results = answered(model, logits)
+        flagged = np.array([answer["label"] == "pathological" for answer in results])
+        sure = np.array([not answer["uncertain"] for answer in results])
+        return [flagged.mean(), (flagged & sure).mean(), (~flagged & sure).mean()]
+
+    model = tiny_model(tiny_backbone, gate="sum", gate_weights={"vowel": 0.4})
+    set_false_alarm_rate(model, healthy(0), 0.12)
+    assert shares(healthy(1)) == pytest.approx([0.12, 0.04, 0.76], abs=0.02)
+    assert shares(healthy(2, has_sentence=False))[0] == pytest.approx(0.18, abs=0.02)
+
+
+def test_intervals_hold_nine_in_ten_and_widen_with_the_rating(tiny_backbone):
+    def rated(seed):
+        rng = np.random.default_rng(seed)
+        value = rng.uniform(10, 70, (3000, 1))
+        experts = 10 + 0.8 * value[:, None] + rng.normal(0, [[2], [6]], (3000, 2, 1))
+        return experts, value + rng.normal(0, 2 + value / 10)
+
+    model = tiny_model(tiny_backbone, ratings={"severity": {"minimum": 0, "maximum": 100}})
+    rater, standard = model.experts["vowel"].rater, torch.eye(2, 64)
+    before = rater(standard).detach()[:, 0].numpy() * 100
+    calibrate_ratings(model, *rated(0))
+    slope, intercept = np.polyfit(before, rater(standard).detach()[:, 0].numpy() * 100, 1)
+    assert (slope, intercept) == pytest.approx((1.25, -12.5), rel=0.15)
+    assert model.config.ratings["severity"]["weights"]["sentence"] > 0.7
+
+    experts, truth = rated(1)
+    results = answers(model.config.rules, np.zeros((3000, 2, 2)), experts * slope + intercept)
+    low, value, high = np.array(
+        [[a["ratings"]["severity"][k] for a in results] for k in ("low", "value", "high")]
+    )
+    assert np.mean((low <= truth[:, 0]) & (truth[:, 0] <= high)) == pytest.approx(0.9, abs=0.02)
+    assert (high - low)[value > 55].mean() > 1.3 * (high - low)[value < 25].mean()

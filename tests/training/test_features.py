@@ -7,7 +7,7 @@ from signals import write_clinic, write_voice
 from tiny import save_tiny_backbone, tiny_model
 
 from voice_disorder import VoiceDisorderFeatureExtractor, load_corpus
-from voice_disorder.training.clips import no_clips
+from voice_disorder.training.clips import Clips
 from voice_disorder.training.features import cached_features
 
 
@@ -18,7 +18,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def features(model, folder, **preprocessing):
-    clips = no_clips(VoiceDisorderFeatureExtractor(**preprocessing))
+    clips = Clips(VoiceDisorderFeatureExtractor(**preprocessing))
     clips.add(load_corpus(folder))
     return cached_features(model, "vowel", clips, np.flatnonzero(clips.of_expert("vowel"))).values
 
@@ -42,9 +42,10 @@ def test_the_cache_follows_the_weights_and_the_preprocessing(tiny_backbone, tmp_
     )
 
 
-def test_a_file_cut_short_is_made_again(tiny_backbone, tmp_path, cache):
+@pytest.mark.parametrize("ending", [b"", b"0123456789"])
+def test_a_damaged_file_is_made_again(ending, tiny_backbone, tmp_path, cache):
     model, folder = tiny_model(tiny_backbone), write_clinic(tmp_path / "a", speakers=2)
     before = features(model, folder)
     for file in cache.rglob("*.safetensors"):
-        file.write_bytes(file.read_bytes()[:-10])
+        file.write_bytes(file.read_bytes()[:-10] + ending)
     assert torch.allclose(features(model, folder), before)

@@ -32,7 +32,7 @@ def test_another_augmentation_method_starts_from_its_own_defaults():
 
 
 def test_targets_and_classes_are_taken_as_typed():
-    assert load_recipe({"target": "Status"}).is_detection
+    assert load_recipe({"target": "Status"}).target == "status"
     assert load_recipe({"target": "grade", "classes": [1, 2]}).classes == ["1", "2"]
 
 

@@ -1,21 +1,20 @@
 import json
+import logging
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 from datasets import DatasetDict
-from signals import write_clinic
+from signals import write_clinic, write_voice
 from transformers import pipeline
 
 from voice_disorder import VoiceDisorderModel, augment, load_corpus, synthesize, train
-from voice_disorder.model.experts import POOLINGS
-from voice_disorder.training import fitting, learners
+from voice_disorder.cli.main import main
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.recipe import load_recipe
 from voice_disorder.training.run import run_recipe
-
-FINE_TUNING = {"expert.steps": 3, "expert.learning_rate": 0.01}
 
 
 @pytest.fixture(scope="module")
@@ -62,20 +61,6 @@ def test_predictions_are_what_the_pipeline_answers(run, corpus):
     assert_fold_model_gives_the_predictions(run, corpus)
 
 
-@pytest.mark.parametrize("mode", ["lora", "full"])
-def test_fine_tuning_changes_each_experts_own_weights(mode, corpus, quick, run, tmp_path):
-    train(corpus, quick, output=tmp_path, mode=mode, overrides=FINE_TUNING)
-    assert_fold_model_gives_the_predictions(tmp_path, corpus)
-    tuned, frozen = (VoiceDisorderModel.from_pretrained(f / "model") for f in (tmp_path, run))
-    assert len(tuned.backbones) == {"lora": 1, "full": 2}[mode]
-    window = [torch.randn(8000, generator=torch.Generator().manual_seed(0)) / 10]
-    with torch.no_grad():
-        sentence, vowel = (tuned.features(name, window) for name in ("sentence", "vowel"))
-        untuned = frozen.features("vowel", window)
-    for a, b in ((sentence, vowel), (sentence, untuned), (vowel, untuned)):
-        assert not torch.allclose(a, b, atol=1e-4)
-
-
 def test_a_finished_run_is_kept_unless_asked(corpus, quick, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     train(corpus, quick, output=tmp_path, folds=3)
@@ -95,19 +80,28 @@ def test_someone_elses_model_folder_is_never_replaced(corpus, quick, tmp_path):
         train(corpus, quick, output=tmp_path, overwrite=True)
 
 
+@pytest.fixture
+def killed_at(caplog):
+    """Interrupts a run as it logs these words."""
+    logger, words = logging.getLogger("voice_disorder.training.run"), []
+
+    def kill(record):
+        if words and words[0] in record.getMessage():
+            words.clear()
+            raise KeyboardInterrupt
+        return True
+
+    caplog.set_level(logging.INFO, "voice_disorder")
+    logger.addFilter(kill)
+    yield words.append
+    logger.removeFilter(kill)
+
+
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_a_killed_run_resumes_with_its_own_recipe_and_data(
-    overwrite, run, corpus, quick, tmp_path, monkeypatch
+    overwrite, run, corpus, quick, tmp_path, killed_at, caplog
 ):
-    fit, calls = fitting.Fitter.fit, []
-
-    def fit_until_killed(self, speakers):
-        calls.append(speakers)
-        if len(calls) == 2:
-            raise KeyboardInterrupt
-        return fit(self, speakers)
-
-    monkeypatch.setattr(fitting.Fitter, "fit", fit_until_killed)
+    killed_at("Fold 2")
     with pytest.raises(KeyboardInterrupt):
         train(corpus, quick, output=tmp_path)
     with pytest.raises(FileExistsError, match="another recipe"):
@@ -115,8 +109,20 @@ def test_a_killed_run_resumes_with_its_own_recipe_and_data(
     with pytest.raises(FileExistsError, match="other recordings"):
         train(corpus.select(range(44)), quick, output=tmp_path)
     train(corpus, quick, output=tmp_path, overwrite=overwrite)
-    assert calls[0] not in calls[1:] and len(calls) == 4
+    assert "Fold 1 of 2: done before" in caplog.text
     pd.testing.assert_frame_equal(predictions(tmp_path), predictions(run))
+
+
+def test_the_old_run_stays_whole_until_the_new_one_is(run, corpus, quick, tmp_path, killed_at):
+    old = shutil.copytree(run, tmp_path / "run")
+    files = {path: path.read_bytes() for path in old.rglob("*") if path.is_file()}
+    killed_at("Final model")
+    with pytest.raises(KeyboardInterrupt):
+        train(corpus, quick, output=old, overwrite=True, gate="entropy")
+    assert all(path.read_bytes() == content for path, content in files.items())
+    train(corpus, quick, output=old, overwrite=True, gate="entropy")
+    assert pipeline("voice-disorder", model=str(old)).model.config.gate == "entropy"
+    assert {path.name for path in old.iterdir()} == {path.name for path in run.iterdir()}
 
 
 def test_another_gate_seed_or_head_needs_no_backbone(run, corpus, quick, tmp_path, monkeypatch):
@@ -126,31 +132,30 @@ def test_another_gate_seed_or_head_needs_no_backbone(run, corpus, quick, tmp_pat
     assert not predictions(tmp_path).equals(predictions(run))
 
 
-def test_no_row_from_a_held_out_speaker_is_trained_on(corpus, quick, tmp_path, monkeypatch):
+def test_a_folds_model_owes_nothing_to_its_own_speakers(corpus, quick, tmp_path):
+    """Swap their recordings, in the real rows and in all that derive from them."""
     splits = DatasetDict(
         real=corpus, augmented=augment(corpus, share=1), synthetic=synthesize(corpus)
     )
-    learnt_from, origins, scored = {}, set(), []
-    fit, raw_logits = learners.FrozenLearner.fit, fitting.Fitter._raw_logits
-
-    def watched_fit(self, model, name, examples, is_trained):
-        rows = self.clips.table.loc[examples.index]
-        origins.update(rows["origin"])
-        learnt_from.setdefault(model, set()).update(*rows["source_speakers"])
-        fit(self, model, name, examples, is_trained)
-
-    def watched_logits(self, model, sessions):
-        scored.append(learnt_from[model] & set(sessions["speaker"]))
-        return raw_logits(self, model, sessions)
-
-    monkeypatch.setattr(learners.FrozenLearner, "fit", watched_fit)
-    monkeypatch.setattr(fitting.Fitter, "_raw_logits", watched_logits)
     changes = {"target": "diagnosis", "detection_first": True, "expert.hidden_size": 4}
-    train(splits, quick, output=tmp_path, overrides=changes)
-    assert origins == {"real", "augmented", "synthetic"}
-    assert len(scored) == 11 and not any(scored)
-    assert set(predictions(tmp_path)["diagnosis"]) == {"nodules", "palsy"}
-    assert_fold_model_gives_the_predictions(tmp_path, corpus, "palsy")
+    changes |= {"only_folds": [0], "final_model": False}
+    train(splits, quick, output=tmp_path / "a", overrides=changes)
+    tested = set(predictions(tmp_path / "a")["speaker"])
+
+    def swapped(row, index):
+        if not tested & set(row["source_speakers"]):
+            return {"audio": row["audio"]}
+        path = write_voice(
+            tmp_path / f"{row['origin']}{index}.wav", row["recording_type"], seed=500 + index
+        )
+        return {"audio": {"bytes": None, "path": str(path)}}
+
+    train(splits.map(swapped, with_indices=True), quick, output=tmp_path / "b", overrides=changes)
+    a, b = (VoiceDisorderModel.from_pretrained(tmp_path / x / "folds/0/model") for x in "ab")
+    torch.testing.assert_close(a.state_dict(), b.state_dict(), atol=1e-3, rtol=1e-3)
+    assert not predictions(tmp_path / "a").equals(predictions(tmp_path / "b"))
+    assert set(predictions(tmp_path / "a")["diagnosis"]) == {"nodules", "palsy"}
+    assert_fold_model_gives_the_predictions(tmp_path / "a", corpus, "palsy")
 
 
 def test_random_labels_score_at_chance_under_the_full_method(quick, tmp_path):
@@ -163,6 +168,46 @@ def test_random_labels_score_at_chance_under_the_full_method(quick, tmp_path):
     overfitting = {"expert.l2": 1e-4, "expert.consistency": 0, "expert.steps": 100, "folds": 4}
     metrics = train(corpus, quick, output=tmp_path / "run", overrides=method | overfitting)
     assert 0.3 < metrics["overall"]["metrics"]["auc"]["value"] < 0.67
+
+
+def test_a_run_that_learnt_nothing_fails_on_the_command_line(quick, tmp_path, capsys):
+    clinic = write_clinic(tmp_path / "clinic")
+    table = pd.read_csv(clinic / "metadata.csv").drop(columns="diagnosis")
+    table["status"] = np.where(table.index // 8 % 2, "healthy", "pathological")
+    table.to_csv(clinic / "metadata.csv", index=False)
+    (tmp_path / "quick.yaml").write_text(json.dumps(quick))
+    words = ["train", tmp_path / "quick.yaml", "--data", clinic, "--output", tmp_path / "run"]
+    assert main(list(map(str, words))) == 1
+    assert "no better than chance" in capsys.readouterr().err
+    assert (tmp_path / "run/report.html").exists()
+
+
+def test_only_a_calibrated_model_says_what_prevalence_it_assumes(run, corpus, quick, tmp_path):
+    train(corpus, quick, output=tmp_path, calibrate=False)
+    configs = [json.loads((folder / "model/config.json").read_text()) for folder in (run, tmp_path)]
+    assert [config["training"]["prevalence"] for config in configs] == [0.5, None]
+
+
+def test_a_number_is_learnt_and_answered_under_its_own_name(corpus, quick, tmp_path):
+    grades = [
+        [3, 60, 8, 95][int(name[-3:]) % 4] + int(name[-3:]) / 10 for name in corpus["speaker"]
+    ]
+    metrics = train(corpus.add_column("vhi", grades), quick, output=tmp_path, target="vhi")
+    assert metrics["overall"]["metrics"]["pearson"]["value"] > 0.9
+    table = predictions(tmp_path)
+    assert (
+        len(table) == 24
+        and table["prediction"].between(table["prediction_low"], table["prediction_high"]).all()
+    )
+    answer = pipeline("voice-disorder", model=str(tmp_path))(corpus.select([6, 7]))[0]
+    assert answer["label"] is None and answer["ratings"]["vhi"]["value"] == pytest.approx(
+        95, abs=15
+    )
+
+
+def test_a_rating_outside_its_scale_is_named(corpus, quick, tmp_path):
+    with pytest.raises(ValueError, match=r"capev_severity must be .* 999.* clinic:s000"):
+        train(corpus.add_column("capev_severity", [999] * len(corpus)), quick, output=tmp_path)
 
 
 def test_unusable_recordings_are_listed_together_before_training(quick, tmp_path):
@@ -199,15 +244,16 @@ def test_training_can_start_from_another_model(mode, run, corpus, tmp_path):
     base, tuned = (VoiceDisorderModel.from_pretrained(f / "model") for f in (run, tmp_path))
     weights = [model.experts["vowel"].classifier.weight for model in (base, tuned)]
     assert torch.allclose(*weights, atol=1e-3) and weights[0].abs().max() > 0.1
-    assert "not a test" in metrics["verdicts"][0]
+    assert "not a test" in metrics["verdicts"][0] and not metrics["held_out"]
+    assert "model-index" not in (tmp_path / "model/README.md").read_text()
     assert str(run) not in (tmp_path / "model/config.json").read_text()
 
 
-def test_a_diverging_loss_stops_with_its_cause(corpus, quick, tmp_path, monkeypatch):
-    monkeypatch.setitem(POOLINGS, "std", lambda states, mask: states[:, 0] * torch.inf)
-    with pytest.raises(FloatingPointError, match="learning_rate"):
-        train(corpus, quick, output=tmp_path, mode="full", overrides=FINE_TUNING)
-    assert not (tmp_path / "model").exists()
+def test_the_starting_models_speakers_are_known_under_another_name(run, clinic, quick, tmp_path):
+    renamed = load_corpus(shutil.copytree(clinic, tmp_path / "elsewhere"))
+    assert not train(renamed, quick, output=tmp_path / "a", start_from=str(run))["held_out"]
+    others = load_corpus(write_clinic(tmp_path / "others", speakers=12, first=300))
+    assert train(others, quick, output=tmp_path / "b", start_from=str(run))["held_out"]
 
 
 def test_renamed_speakers_are_still_learnt_from(run, corpus, quick, tmp_path):

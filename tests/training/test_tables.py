@@ -31,7 +31,7 @@ def shrink(tmp_path_factory):
             family = next((f for f in FAMILIES if f in expert.backbone), None)
             small = {"backbone": str(folders.get(family, expert.backbone)), "steps": 2}
             settings[name] = expert.model_dump() | small | {"layers": "last", "batch_size": 2}
-        if recipe.synthesis:
+        if recipe.synthesis and recipe.synthesis.synthesizer == "xtts":
             settings["synthesis"] |= {"synthesizer": "source-filter"}
         return Recipe(**settings)
 
@@ -47,7 +47,7 @@ def labelled(corpus):
 def test_a_recipe_runs(path, shrink, labelled, tmp_path):
     recipe = shrink(load_recipe(path))
     metrics = run.run_recipe(labelled, recipe, RunFolder(tmp_path, recipe, overwrite=False))
-    assert metrics["overall"]["sessions"] == (12 if recipe.is_detection else 6)
+    assert metrics["overall"]["sessions"] == (12 if recipe.target == "status" else 6)
 
 
 @pytest.mark.parametrize("path", TABLES, ids=named)
@@ -89,11 +89,12 @@ def test_synthetic_only_trains_on_nothing_real(shrink, labelled, tmp_path):
     assert "synthetic" in facts and " real" not in facts
 
 
-def test_finished_rows_are_not_trained_again(shrink, labelled, tmp_path, monkeypatch):
+def test_finished_rows_are_not_trained_again(shrink, labelled, tmp_path):
     [row] = load_table("cpu/table2", only=["Whisper"])
     rows = [dataclasses.replace(row, recipe=shrink(row.recipe))]
     first = compare(labelled, rows, tmp_path)
-    monkeypatch.setattr(run.Fitter, "fit", None)
+    written = {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*.json")}
     assert compare(labelled, rows, tmp_path) == first
+    assert written and all(path.stat().st_mtime_ns == time for path, time in written.items())
     with pytest.raises(FileExistsError, match="other recordings"):
         compare(labelled.select(range(44)), rows, tmp_path)

@@ -26,8 +26,11 @@ def run(arguments: Namespace) -> None:
     recipe = load_recipe(arguments.recipe, parse_overrides(arguments.overrides))
     folder = RunFolder(arguments.output, recipe, arguments.overwrite)
 
+    from voice_disorder.evaluation import learnt_nothing
     from voice_disorder.training.run import run_recipe
 
     metrics = run_recipe(corpus(arguments.data, arguments), recipe, folder)
     if is_first_process():
         print_results(metrics, arguments.output)
+        if reason := learnt_nothing(metrics):
+            raise ValueError(f"{reason} Do not use this model.")

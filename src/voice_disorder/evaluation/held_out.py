@@ -76,6 +76,14 @@ def corpora_trained_on(sessions: pd.DataFrame, training: Mapping[str, Any]) -> l
     return sorted(found)
 
 
+def shares_speakers(sessions: pd.DataFrame, source: str) -> bool:
+    """Whether the run of the model at `source` has any of these speakers, by id or by recording."""
+    run = _find_run(source)
+    return run is not None and bool(
+        _known_speakers(sessions, run) or same_ids(sessions, run.sessions)
+    )
+
+
 def plan_scoring(sessions: pd.DataFrame, source: str, training: Mapping[str, Any]) -> Plan:
     """`training` is the `config.training` of the model at `source`."""
     plan = Plan(

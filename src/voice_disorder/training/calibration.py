@@ -1,55 +1,131 @@
-"""What is set on held-out speakers: calibration, the gate's weights, threshold and abstention."""
+"""What is set on held-out speakers: calibration, the gate, thresholds and the ratings' intervals.
 
+Expert outputs are [session, recording type, label or rating], NaN where a session lacks a type,
+and come from models that never saw the sessions' speakers.
+"""
+
+import math
 from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 import torch
+from scipy.special import logit
 from scipy.stats import beta
+from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn import functional
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
-from voice_disorder.model.gates import decide
+from voice_disorder.model.experts import calibrated
+from voice_disorder.model.gates import RatingScale, decide
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.training.heads import minimise
 from voice_disorder.training.recipe import Recipe
-from voice_disorder.training.weighting import class_weights
 
 # How sure the held-out sessions must make us that the error rate is met.
 ERROR_RATE_CONFIDENCE = 0.8
-NEVER_SURE = 1.01
+# A sure answer's score may stand for at most this many times the error rate.
+MAX_SINGLE_ERROR = 3
+# Times the false-alarm rate: the healthy strangers who are not surely healthy, who are surely
+# flagged, and who are flagged on a vowel alone.
+DOUBTED_FACTOR, SURELY_FLAGGED_FACTOR, VOWEL_FACTOR = 2, 1 / 3, 1.5
+COVERAGE, MIN_INTERVAL_SESSIONS = 0.9, 10
+MAX_STRETCH = 1.5
 
 
-def calibrate(
+def calibrate_scores(
     model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np.ndarray, recipe: Recipe
 ) -> None:
-    """`raw_logits` is [session, recording type, label], from models that never saw the speakers."""
-    present = ~raw_logits[..., 0].isnan()
+    """Make the scores chances at equal prevalence, and set the threshold and what is uncertain."""
+    config, present = model.config, ~raw_logits[..., 0].isnan()
     for name, expert in model.experts.items():
-        mine = present & torch.tensor([model.config.expert_for(t) == name for t in RECORDING_TYPES])
-        scale, bias = _scale_and_bias(raw_logits[mine], labels[mine.nonzero()[:, 0].numpy()])
+        mine = present & torch.tensor([config.expert_for(kind) == name for kind in RECORDING_TYPES])
+        # n sessions without an error cannot show odds beyond n + 1 to 1.
+        limit = expert.settings["max_log_odds"] = math.log(int(mine.sum()) + 2)
+        scale, bias = _scale_and_bias(raw_logits[mine], labels[mine.nonzero()[:, 0].numpy()], limit)
         expert.calibration_scale.copy_(scale)
         expert.calibration_bias.copy_(bias)
-    logits = calibrated(model, raw_logits)
-    both = present.all(dim=1)
+    logits, both = model.calibrate(raw_logits), present.all(dim=1)
     if recipe.gate == "sum":
         weights = _gate_weights(logits[both], labels[both.numpy()])
-        model.config.gate_weights = dict(zip(RECORDING_TYPES, weights.tolist(), strict=True))
-    gated, threshold = model.gate(logits), None
-    if recipe.is_detection:
-        scores = gated.double().softmax(dim=-1)[:, 1].numpy()
-        threshold = model.config.threshold = operating_threshold(scores, labels, recipe)
-    predicted, confidence = decide(gated.numpy(), threshold)
-    model.config.min_confidence = min_confidence(confidence, predicted != labels, recipe.error_rate)
+        config.gate_weights = dict(zip(RECORDING_TYPES, weights.tolist(), strict=True))
+    threshold = None
+    if config.task.positive is not None:
+        threshold = config.threshold = _operating_threshold(
+            _scores(model, raw_logits), labels, recipe
+        )
+    predicted, confidence = decide(model.gate(logits).numpy(), threshold)
+    config.min_confidence = min_confidence(confidence, predicted != labels, recipe.error_rate)
+    if threshold is not None:
+        config.sure_below, config.sure_above = config.rules.uncertain_band
 
 
-def calibrated(model: VoiceDisorderModel, raw_logits: torch.Tensor) -> torch.Tensor:
-    logits = raw_logits.clone()
-    for column, recording_type in enumerate(RECORDING_TYPES):
-        if name := model.config.expert_for(recording_type):
-            logits[:, column] = model.experts[name].calibrate(logits[:, column].to(model.device))
-    return logits
+def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate: float) -> None:
+    """Place the threshold and the uncertain band among healthy sessions of left-out sources.
+
+    Sessions with speech decide where there are any. A stranger's vowel alone says less, so its
+    logits are drawn in until it raises no more than `VOWEL_FACTOR` times the false alarms.
+    """
+    config, is_vowel = model.config, torch.tensor([kind == "vowel" for kind in RECORDING_TYPES])
+    present = ~healthy[..., 0].isnan()
+    spoken = healthy[present[:, ~is_vowel].any(dim=1)]
+    vowels = healthy[present[:, is_vowel].any(dim=1)].masked_fill(~is_vowel[:, None], torch.nan)
+
+    def exceeded_by(share: float, logits: torch.Tensor) -> float:
+        return float(np.quantile(_scores(model, logits), 1 - share, method="weibull"))
+
+    flagged = [min(rate * DOUBTED_FACTOR, (1 + rate) / 2), rate, rate * SURELY_FLAGGED_FACTOR]
+    points = [exceeded_by(share, spoken if len(spoken) else vowels) for share in flagged]
+    config.sure_below, config.threshold, config.sure_above = points
+    config.training["false_alarm_rate"] = rate
+    if len(spoken) and len(vowels):
+        alone = exceeded_by(min(VOWEL_FACTOR * rate, 0.5), vowels)
+        if alone > config.threshold > 0.5:
+            config.gate_weights["vowel_alone"] = float(logit(config.threshold) / logit(alone))
 
 
-def operating_threshold(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> float:
+def calibrate_ratings(model: VoiceDisorderModel, rated: np.ndarray, truth: np.ndarray) -> None:
+    """Weigh the experts, undo the ridge's pull towards the mean, and set the 90% intervals.
+
+    `truth` is [session, rating], NaN where unrated.
+    """
+    for index, scale in enumerate(model.config.ratings.values()):
+        known = np.isfinite(truth[:, index])
+        experts, actual = rated[known, :, index], truth[known, index]
+        if len(actual) < MIN_INTERVAL_SESSIONS:
+            continue
+        candidates = [np.array([share, 1 - share]) for share in np.linspace(0.2, 0.8, 7)]
+        weights = min(candidates, key=lambda each: _line(_mean(experts, each), actual)[2])
+        scale["weights"] = dict(zip(RECORDING_TYPES, weights.round(3).tolist(), strict=True))
+        slope, intercept, _ = _line(_mean(experts, weights), actual)
+        bottom, size = scale["minimum"], scale["maximum"] - scale["minimum"]
+        with torch.no_grad():
+            for expert in model.experts.values():
+                expert.rater.weight[index] *= slope
+                expert.rater.bias[index] *= slope
+                expert.rater.bias[index] += (intercept + (slope - 1) * bottom) / size
+        _set_half_widths(scale, experts * slope + intercept, weights, actual)
+
+
+def min_confidence(confidence: np.ndarray, wrong: np.ndarray, error_rate: float) -> float:
+    """The lowest confidence from which the answers are wrong no more often than `error_rate`.
+
+    Few sessions show that for all answers or for none. The calibrated scores bound it either way.
+    """
+    order = np.argsort(-confidence, kind="stable")
+    confidence, errors = confidence[order], np.cumsum(wrong[order])
+    right = np.arange(1, len(order) + 1) - errors
+    meets = beta.ppf(ERROR_RATE_CONFIDENCE, errors + 1, right) <= error_rate
+    meets &= np.append(confidence[1:] < confidence[:-1], True)  # ties are answered together
+    shown = float(confidence[meets][-1]) if meets.any() else 1.0
+    return float(np.clip(shown, 1 - MAX_SINGLE_ERROR * error_rate, 1 - error_rate))
+
+
+def _scores(model: VoiceDisorderModel, raw_logits: torch.Tensor) -> np.ndarray:
+    return model.gate(model.calibrate(raw_logits)).double().softmax(dim=-1)[:, 1].numpy()
+
+
+def _operating_threshold(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> float:
     if recipe.sensitivity:
         return float(np.quantile(scores[labels == 1], 1 - recipe.sensitivity, method="weibull"))
     if recipe.specificity:
@@ -57,22 +133,14 @@ def operating_threshold(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) 
     return 0.5
 
 
-def min_confidence(confidence: np.ndarray, wrong: np.ndarray, error_rate: float) -> float:
-    """The lowest confidence from which the answers are wrong no more often than `error_rate`."""
-    order = np.argsort(-confidence, kind="stable")
-    confidence, errors = confidence[order], np.cumsum(wrong[order])
-    right = np.arange(1, len(order) + 1) - errors
-    meets = beta.ppf(ERROR_RATE_CONFIDENCE, errors + 1, right) <= error_rate
-    meets &= np.append(confidence[1:] < confidence[:-1], True)  # ties are answered together
-    return float(confidence[meets][-1]) if meets.any() else NEVER_SURE
-
-
-def _scale_and_bias(logits: torch.Tensor, labels: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+def _scale_and_bias(
+    logits: torch.Tensor, labels: np.ndarray, max_log_odds: float
+) -> tuple[torch.Tensor, torch.Tensor]:
     # A class that never has this recording gets no bias against it.
     seen, indices = np.unique(labels, return_inverse=True)
 
     def transform(values: torch.Tensor) -> torch.Tensor:
-        return (logits * values[0].exp() + values[1:])[:, seen]
+        return calibrated(logits, values[0].exp(), values[1:], max_log_odds)[:, seen]
 
     values = _fit(transform, indices, torch.zeros(1 + logits.shape[1]))
     return values[0].exp(), values[1:]
@@ -93,16 +161,50 @@ def _fit(
     if len(set(labels)) < 2:
         return prior
     values = prior.double().requires_grad_()
-    truth, weights = torch.tensor(labels), torch.tensor(class_weights(labels))
-    optimizer = torch.optim.LBFGS([values], max_iter=100, line_search_fn="strong_wolfe")
+    truth, weights = torch.tensor(labels), torch.tensor(compute_sample_weight("balanced", labels))
+    # As Platt did: labels that are not quite certain keep a few sessions from proving too much.
+    doubt = 2 / (np.unique(labels, return_counts=True)[1].min() + 2)
 
-    def evaluate() -> torch.Tensor:
-        optimizer.zero_grad()
-        losses = functional.cross_entropy(transform(values).double(), truth, reduction="none")
-        loss = ((losses * weights).sum() + (values - prior).square().sum() / 2) / len(truth)
-        loss.backward()
-        return loss
+    def objective() -> torch.Tensor:
+        logits = transform(values).double()
+        losses = functional.cross_entropy(logits, truth, reduction="none", label_smoothing=doubt)
+        return ((losses * weights).sum() + (values - prior).square().sum() / 2) / len(truth)
 
-    with torch.enable_grad():
-        optimizer.step(evaluate)
+    minimise(objective, [values], 100)
     return values.detach().float()
+
+
+def _mean(experts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.nansum(experts * weights, axis=1) / (np.isfinite(experts) * weights).sum(axis=1)
+
+
+def _line(predicted: np.ndarray, actual: np.ndarray) -> tuple[float, float, float]:
+    """The slope and intercept that best give `actual`, and their squared error."""
+    covariance = np.cov(predicted, actual)
+    slope = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-12), 0, MAX_STRETCH))
+    intercept = float(actual.mean() - slope * predicted.mean())
+    return slope, intercept, float(np.square(actual - slope * predicted - intercept).sum())
+
+
+def _set_half_widths(
+    scale: RatingScale, experts: np.ndarray, weights: np.ndarray, actual: np.ndarray
+) -> None:
+    """Split conformal intervals that widen with the rating, for each set of recording types."""
+    scale["half_width"] = {}
+    columns = range(len(RECORDING_TYPES))
+    for heard in (list(each) for count in columns for each in combinations(columns, count + 1)):
+        rows = np.isfinite(experts[:, heard]).all(axis=1)
+        if (count := int(rows.sum())) < MIN_INTERVAL_SESSIONS:
+            continue
+        values = _mean(experts[rows][:, heard], weights[heard]).clip(
+            scale["minimum"], scale["maximum"]
+        )
+        errors = np.abs(actual[rows] - values)
+        # At the bottom of the scale, the interval keeps at least half of its usual width.
+        steepest = errors.mean() / 2 / max(values.mean() - scale["minimum"], 1e-12)
+        slope = min(_line(values, errors)[0], steepest)
+        intercept = errors.mean() - slope * values.mean()
+        ratios = np.sort(errors / (intercept + slope * values + 1e-12))
+        factor = ratios[math.ceil(COVERAGE * (count + 1)) - 1]
+        key = "+".join(RECORDING_TYPES[column] for column in heard)
+        scale["half_width"][key] = [float(intercept * factor), float(slope * factor)]

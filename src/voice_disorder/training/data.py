@@ -4,12 +4,12 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 import numpy as np
 import pandas as pd
 from datasets import Dataset
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import (
     assign_folds,
     find_duplicates,
@@ -17,25 +17,32 @@ from voice_disorder.corpora import (
     speaker_groups,
     with_target,
 )
-from voice_disorder.enrich import augment, licences_of, synthesize
+from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
+from voice_disorder.enrich.rows import undecoded
+from voice_disorder.evaluation.recordings import with_recording_facts
+from voice_disorder.model.answer import SPOILT
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
-from voice_disorder.training.clips import Clips, no_clips
+from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, STATUS, Task
+from voice_disorder.training.clips import Clips
 from voice_disorder.training.processes import processes
-from voice_disorder.training.recipe import Recipe
+from voice_disorder.training.recipe import RatingRecipe, Recipe
 
 logger = logging.getLogger(__name__)
 
 MIN_ROWS_FOR_WORKERS = 200
 MAX_WORKERS = 8
+MIN_RATED_SPEAKERS = 20
+SPOILT_RECORDINGS = 400  # for each condition
+# A class counts as much as the others of its corpus once it has many more speakers than this.
+FEW_SPEAKERS = 5
 
 
 @dataclass
 class Problem:
-    """A target: the sessions that have it, in `label`, and the splits of clips to learn it from."""
+    """A task, the sessions that have its target in `label`, and the splits to learn it from."""
 
-    target: str
+    task: Task
     sessions: pd.DataFrame
-    labels: list[str]
     splits: list[int] = field(default_factory=list)
 
 
@@ -46,9 +53,11 @@ class TrainingData:
     clips: Clips
     groups: pd.Series  # by speaker: a name shared by those who may be one person
     together: list[tuple[str, str]]
+    ratings: dict[str, RatingRecipe]  # those of the recipe that the corpus has
     notes: list[str]
     has_given_splits: bool
     licences: list[str] = field(default_factory=list)
+    spoilt: dict[str, int] = field(default_factory=dict)  # by condition, its split
 
     @property
     def problems(self) -> list[Problem]:
@@ -57,6 +66,49 @@ class TrainingData:
     def speakers_apart_from(self, sessions: pd.DataFrame) -> set[str]:
         held_out = self.groups[sessions["speaker"]]
         return set(self.groups.index[~self.groups.isin(held_out)])
+
+    def clips_of(self, speakers: set[str]) -> pd.DataFrame:
+        """The clips that owe nothing to anyone else."""
+        table = self.clips.table
+        return table[
+            usable_rows(table["source_speakers"], speakers) & table["speaker"].isin(speakers)
+        ]
+
+    def examples(self, problem: Problem, clips: pd.DataFrame) -> pd.DataFrame:
+        """These clips with their `corpus`, `label`, `weight` and `take`, and each rating's column.
+
+        A take is what a session gave of one type, with the copies that should score the same.
+        """
+        sessions = problem.sessions.set_index("session")
+        clips = clips[clips["split"].isin(problem.splits) & clips["session"].isin(sessions.index)]
+        columns = ["corpus", "label", *(rating.column for rating in self.ratings.values())]
+        own = sessions.reindex(columns=list(dict.fromkeys(columns))).loc[clips["session"]]
+        made_hoarse = (clips["origin"] != "real") & clips["status"].isin([PATHOLOGICAL])
+        made_hoarse &= sessions[STATUS][clips["session"]].isin([HEALTHY]).to_numpy()
+        examples = clips.join(own.set_axis(clips.index)).assign(made_hoarse=made_hoarse)
+        if problem.task.target == STATUS:
+            examples.loc[made_hoarse, "label"] = PATHOLOGICAL
+            examples.loc[made_hoarse, columns[2:]] = np.nan
+        else:
+            examples = examples[~made_hoarse]
+        voices = examples["source_speakers"].map(tuple)
+        takes = examples.groupby(["session", "recording_type", "made_hoarse", voices], sort=False)
+        return examples.assign(weight=_weights(examples, problem.task), take=takes.ngroup())
+
+
+def _weights(examples: pd.DataFrame, task: Task) -> pd.Series:
+    """For each recording type, the classes weigh alike in every corpus and in all together.
+
+    Otherwise an expert gains by knowing the corpus, or that its own recording exists.
+    """
+    if not task.labels:
+        return pd.Series(1.0, examples.index)
+    corpus = examples.groupby(["recording_type", "corpus"])["speaker"].transform("nunique")
+    cell = examples.groupby(["recording_type", "corpus", "label"])["speaker"]
+    speakers = cell.transform("nunique")
+    weights = corpus * speakers / (speakers + FEW_SPEAKERS) / cell.transform("size")
+    weights /= weights.groupby([examples["recording_type"], examples["label"]]).transform("sum")
+    return weights / weights.groupby(examples["recording_type"]).transform("mean")
 
 
 def read_training_data(
@@ -67,13 +119,16 @@ def read_training_data(
     real, given = _real_and_derived(corpus)
     everyone = session_table(real)
     sessions, labels, notes = with_target(everyone, recipe.target, recipe.classes)
+    for note in notes:
+        logger.info(note)
     assign_folds(sessions, recipe.folds, recipe.seed)  # too small a class is said at once
-    problems = [Problem(recipe.target, sessions, labels)]
+    problems = [Problem(Task.of(recipe.target, labels), sessions)]
     if recipe.detection_first:
-        problems.append(Problem("status", *with_target(everyone, "status")[:2]))
+        problems.append(Problem(Task.of(STATUS), with_target(everyone, STATUS)[0]))
+    ratings = _ratings_in(sessions, recipe) if labels else {}
     real = _of_sessions(real, pd.concat([problem.sessions for problem in problems]))
 
-    clips = no_clips(extractor)
+    clips = Clips(extractor)
     if refused := clips.add(real):
         causes = "\n".join(f"  {error}" for error in refused.values())
         if not recipe.skip_unusable:
@@ -84,26 +139,27 @@ def read_training_data(
         logger.warning("Training without these recordings:\n%s", causes)
         notes.append(f"Left out {len(refused)} of {len(real)} recordings, which could not be used.")
         real = real.select([row for row in range(len(real)) if row not in refused])
-    for problem in problems:
-        problem.sessions = _with_recordings(problem.sessions, clips)
+    if not len(real):
+        raise ValueError("The corpus has no usable recording.")
 
     with processes().main_process_first():
         together = find_duplicates(real)
-    sessions = problems[0].sessions
-    sessions["fold"] = assign_folds(sessions, recipe.folds, recipe.seed, together)
-    groups = speaker_groups(everyone, together).set_axis(everyone["speaker"])
     if together:
         notes.append(
             f"Speakers who share a recording were kept in one fold (pairs: {len(together)})."
         )
+    groups = speaker_groups(everyone, together).set_axis(everyone["speaker"])
+    groups = groups[~groups.index.duplicated()]
+    for problem in problems:
+        problem.sessions = with_recording_facts(problem.sessions, pd.DataFrame(clips.facts))
+    sessions = problems[0].sessions
+    sessions["fold"] = assign_folds(sessions, recipe.folds, recipe.seed, together)
+    pattern = recipe.unscored_sessions or ""
+    sessions["is_scored"] = [not fnmatchcase(name, pattern) for name in sessions["session"]]
+    sessions["speaker_group"] = sessions["speaker"].map(groups)
+    detection = problems[1] if recipe.detection_first else None
     data = TrainingData(
-        problems[0],
-        problems[1] if recipe.detection_first else None,
-        clips,
-        groups[~groups.index.duplicated()],
-        together,
-        notes,
-        has_given_splits=given is not None,
+        problems[0], detection, clips, groups, together, ratings, notes, given is not None
     )
     with processes().main_process_first():
         _enrich(data, real, given, recipe)
@@ -116,14 +172,12 @@ def _real_and_derived(
     """The derived rows are None where the caller brought none, and the recipe is to make them."""
     if isinstance(corpus, Mapping) and "real" not in corpus:
         raise ValueError(f"The splits need one named 'real', but are {', '.join(corpus)}.")
-    splits = dict(corpus) if isinstance(corpus, Mapping) else {"real": corpus}
+    given = corpus if isinstance(corpus, Mapping) else {"real": corpus}
+    splits = {name: undecoded(split) for name, split in given.items()}
+    rows = splits.pop("real")
     for name, split in splits.items():
-        needed = ("audio", "recording_type", "speaker", "session", "origin", "source_speakers")
-        if missing := [column for column in needed if column not in split.column_names]:
-            raise ValueError(f"The corpus has no column {missing[0]}: read it with load_corpus.")
-        if name != "real" and "real" in split["origin"][:]:
+        if "real" in split["origin"][:]:
             raise ValueError(f"The split {name!r} holds real rows, which belong in 'real'.")
-    rows = splits.pop("real").with_format(None)
     is_real = np.array(rows["origin"][:]) == "real"
     derived = list(splits.values())
     if not is_real.all():
@@ -131,38 +185,48 @@ def _real_and_derived(
     return rows.select(np.flatnonzero(is_real)), derived or None
 
 
+def _ratings_in(sessions: pd.DataFrame, recipe: Recipe) -> dict[str, RatingRecipe]:
+    found = {}
+    for name, rating in (recipe.ratings or {}).items():
+        if rating is None or rating.column not in sessions:
+            continue
+        values = pd.to_numeric(sessions[rating.column], errors="coerce")
+        wrong = sessions[rating.column].notna() & ~values.between(rating.minimum, rating.maximum)
+        if wrong.any():
+            raise ValueError(
+                f"{rating.column} must be a number from {rating.minimum:g} to {rating.maximum:g}, "
+                f"but is {sessions[rating.column][wrong].iloc[0]} for "
+                f"{sessions['session'][wrong].iloc[0]}. Mend it, or pass ratings.{name}=null."
+            )
+        sessions[rating.column] = values.astype(float)
+        if sessions["speaker"][values.notna()].nunique() >= MIN_RATED_SPEAKERS:
+            found[name] = rating
+    return found
+
+
 def _of_sessions(rows: Dataset, sessions: pd.DataFrame) -> Dataset:
-    wanted = pd.Series(rows.with_format(None)["session"][:], dtype=str).isin(sessions["session"])
+    wanted = pd.Series(rows["session"][:], dtype=str).isin(sessions["session"])
     return rows.select(np.flatnonzero(wanted))
-
-
-def _with_recordings(sessions: pd.DataFrame, clips: Clips) -> pd.DataFrame:
-    """The sessions that have a clip, with the types that their files turned out to hold."""
-    found = {
-        kind: sessions["session"].isin(clips.table["session"][clips.of_expert(kind)])
-        for kind in RECORDING_TYPES
-    }
-    heard = np.any(list(found.values()), axis=0)
-    if not heard.any():
-        raise ValueError("The corpus has no usable recording.")
-    sessions = sessions.assign(**{f"has_{kind}": has for kind, has in found.items()})
-    measures = clips.measures()
-    sessions = sessions.drop(columns=measures.columns, errors="ignore").join(measures, on="session")
-    return sessions[heard].reset_index(drop=True)
 
 
 def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, recipe: Recipe) -> None:
     workers = min(os.cpu_count() or 1, MAX_WORKERS) if len(real) >= MIN_ROWS_FOR_WORKERS else None
 
-    def add(split: Dataset, problems: list[Problem]) -> None:
-        split = _of_sessions(split, pd.concat([problem.sessions for problem in problems]))
+    def add(split: Dataset, problems: list[Problem]) -> int:
+        split = _of_sessions(split, pd.concat([problem.sessions for problem in data.problems]))
         if refused := data.clips.add(split):
             raise ValueError(
-                "\n".join(["Derived recordings are damaged:", *map(str, refused.values())])
+                "\n".join(
+                    [
+                        "Derived recordings are missing. Make them again:",
+                        *map(str, refused.values()),
+                    ]
+                )
             )
         data.licences = sorted({*data.licences, *licences_of(split)})
         for problem in problems:
             problem.splits.append(len(data.clips.splits) - 1)
+        return len(data.clips.splits) - 1
 
     if not recipe.synthetic_only:
         for problem in data.problems:
@@ -171,21 +235,31 @@ def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, reci
         if recipe.synthetic_only:
             split = split.select(np.flatnonzero(np.array(split["origin"][:]) == "synthetic"))
         add(split, data.problems)
-    if given is None and recipe.augmentation and not recipe.synthetic_only:
-        add(augment(real, recipe.augmentation, num_proc=workers), data.problems)
-    for problem in data.problems if given is None and recipe.synthesis else []:
-        sessions = problem.sessions
+    augmentation = recipe.augmentation if given is None else None
+    if augmentation and not recipe.synthetic_only:
+        add(augment(real, augmentation, num_proc=workers), data.problems)
+        share = min(1, SPOILT_RECORDINGS / len(real))
+        some = {"copies": 1, "share": share, "vowel_share": share}
+        for condition in SPOILT if recipe.check_conditions and recipe.mode == "frozen" else ():
+            spoilt = augment(real, augmentation, method=condition, num_proc=workers, **some)
+            data.spoilt[condition] = add(spoilt, [])
+    for problem in data.problems if given is None else []:
+        task, sessions = problem.task, problem.sessions
         folds = dict(sessions[["speaker", "fold"]].to_numpy()) if problem is data.problem else None
-        synthetic = synthesize(
-            _of_sessions(real, sessions),
-            recipe.synthesis,
-            target=problem.target,
-            classes=None if problem.target == "status" else problem.labels,
-            folds=folds,
-            num_proc=workers,
-        )
-        add(synthetic, [problem])
-        if recipe.augmentation and recipe.synthetic_only:
-            add(augment(synthetic, recipe.augmentation, num_proc=workers), [problem])
+        # A voice that was made hoarse has no diagnosis, and no known rating.
+        hoarse = recipe.hoarse_pairs if task.target == STATUS else None
+        for settings in filter(None, (recipe.synthesis, hoarse)):
+            synthetic = synthesize(
+                _of_sessions(real, sessions),
+                settings,
+                target=task.target,
+                classes=None if task.target == STATUS else list(task.labels),
+                folds=folds,
+                num_proc=workers,
+            )
+            add(synthetic, [problem])
+            # Hoarse voices are a corpus's only patients, so they need bad channels too.
+            if augmentation and len(synthetic) and (recipe.synthetic_only or settings is hoarse):
+                add(augment(synthetic, augmentation, num_proc=workers), [problem])
     if not data.clips.table["split"].isin(data.problem.splits).any():
         raise ValueError("synthetic_only needs synthetic recordings: set synthesis in the recipe.")

@@ -3,7 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+from voice_disorder.evaluation.held_out import (
+    corpora_trained_on,
+    sample_signatures,
+    shares_speakers,
+)
+from voice_disorder.locations import hub_name
 from voice_disorder.model.configuration import VoiceDisorderConfig
+from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.training.data import TrainingData
 from voice_disorder.training.recipe import Recipe
 
@@ -16,16 +23,19 @@ def training_record(
     """`config.training`. A model inherits the corpora and licences of the one it starts from."""
     inherited = base.training if base else {}
     sessions = data.problem.sessions
+    classes = len(data.problem.task.labels)
     corpora = {name for problem in data.problems for name in problem.sessions["corpus"]}
-    is_folder = recipe.start_from is not None and Path(recipe.start_from).expanduser().exists()
+    start = recipe.start_from or ""
+    is_named = hub_name(start) or (start == "default" and not Path(start).exists())
     return {
         "corpora": sorted({*corpora, *inherited.get("corpora", [])}),
         "speakers": sessions["speaker"].nunique(),
         "sessions": len(sessions),
         "licences": sorted({*data.licences, *inherited.get("licences", [])}),
-        "prevalence": 0.5 if recipe.is_detection else None,
+        "prevalence": 1 / classes if recipe.calibrate and classes else None,
         "error_rate": recipe.error_rate if recipe.calibrate else None,
-        "base_model": None if is_folder else recipe.start_from,
+        "base_model": start if is_named else None,
+        "signatures": inherited.get("signatures", {}) | sample_signatures(sessions),
     } | ({"base_corpora": inherited.get("corpora", [])} if base else {})
 
 
@@ -33,26 +43,28 @@ def applied_settings(recipe: Recipe, data: TrainingData) -> dict[str, Any]:
     """The recipe, without what the caller's own splits or a starting model took the place of."""
     settings = recipe.model_dump(mode="json")
     if data.has_given_splits:
-        del settings["augmentation"], settings["synthesis"]
+        del settings["augmentation"], settings["synthesis"], settings["hoarse_pairs"]
     if recipe.start_from:
         del settings["sentence_window_s"], settings["vowel_window_s"]
     for section in ("expert", "sentence", "vowel") if recipe.start_from else ():
-        for key in ("backbone", "layers", "pooling", "hidden_size"):
+        for key in ("backbone", "layers", "pooling", "periodicity", "hidden_size"):
             settings[section].pop(key, None)
     return settings
 
 
-def base_model_note(base: VoiceDisorderConfig, data: TrainingData) -> str:
-    known = base.training.get("corpora", [])
-    if shared := sorted(set(known) & set(data.problem.sessions["corpus"])):
+def base_model_caveat(base: VoiceDisorderModel, data: TrainingData) -> tuple[str, bool]:
+    """What the report must say of the model that training started from, and if it is a test."""
+    training, sessions = base.config.training, data.problem.sessions
+    if corpora_trained_on(sessions, training) or shares_speakers(sessions, str(base.name_or_path)):
         return (
-            f"These figures are not a test: training started from a model that had already learnt "
-            f"from {', '.join(shared)}, so it may know the speakers of every fold."
-        )
+            "These figures are not a test: training started from a model that was trained on some "
+            "of these speakers, or on their corpus."
+        ), False
+    corpora = ", ".join(training.get("corpora", [])) or "unknown corpora"
     return (
-        f"Training started from a model trained on {', '.join(known) or 'unknown corpora'}. "
+        f"Training started from a model trained on {corpora}. "
         "The figures hold only if none of those speakers is in this corpus."
-    )
+    ), True
 
 
 def run_facts(config: VoiceDisorderConfig, data: TrainingData, recipe: Recipe) -> dict[str, str]:
@@ -70,6 +82,7 @@ def run_facts(config: VoiceDisorderConfig, data: TrainingData, recipe: Recipe) -
         facts[f"Expert ({name})"] = (
             f"{entry['source'] or entry['config']['model_type']}, {MODES[recipe.mode]}; "
             f"{' and '.join(settings['pooling'])} of hidden states {settings['layers']}"
+            + (", and periodicity" if "periodicity" in settings else "")
         )
     calibration = "calibrated on inner held-out speakers" if recipe.calibrate else "not calibrated"
     return facts | {"Gate": f"{recipe.gate}, {calibration}"}

@@ -1,35 +1,122 @@
-"""What an expert's head is given for each window, and the cache of it for frozen backbones."""
+"""What an expert's heads are given for each window, and the cache of it for frozen backbones."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from accelerate.utils import gather_object
+from safetensors.torch import load_file, save
 
+from voice_disorder.enrich.store import Store
 from voice_disorder.model.experts import POOLINGS, Summary
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.storage import cache_folder, digest, replacing
+from voice_disorder.storage import digest
 from voice_disorder.training.clips import Clips
 from voice_disorder.training.processes import own_share, processes, progress
 
-CACHE_VERSION = 1  # raise it when the same input would give other features
+CACHE_VERSION = 2  # raise it when the same clip and settings would give other features
 CHUNK_WINDOWS = 64
+SUFFIX = ".safetensors"
 
 
 @dataclass
-class WindowFeatures:
+class ClipFeatures:
     """A row per window, with the clip that it is from and its length in samples."""
 
     values: torch.Tensor
     clips: np.ndarray
     lengths: np.ndarray
 
+    def of(self, clips: np.ndarray) -> "ClipFeatures":
+        """A copy of these clips' rows."""
+        rows = np.flatnonzero(np.isin(self.clips, clips))
+        values = self.values.index_select(0, torch.from_numpy(rows))
+        return ClipFeatures(values, self.clips[rows], self.lengths[rows])
 
-def compute_features(
+
+def fresh_features(
+    model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
+) -> ClipFeatures:
+    """The features of an expert as it stands. The processes share the work."""
+    own = _computed(model, name, clips, own_share(indices))
+    gathered = gather_object([(index, values.numpy(), lengths) for index, values, lengths in own])
+    order, values, lengths = zip(*sorted(gathered, key=lambda item: item[0]), strict=True)
+    counts = [len(part) for part in lengths]
+    joined = torch.from_numpy(np.concatenate(values))
+    return ClipFeatures(joined, np.repeat(order, counts), np.concatenate(lengths))
+
+
+def cached_features(
+    model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
+) -> ClipFeatures:
+    """The features of a frozen expert. The processes share the work on those not yet cached."""
+    store, summary = Store("features"), model.experts[name].summary
+    width = model.backbones[model.config.experts[name]["backbone"]].width
+    # Every lower layer and pooling is kept too, so that another head finds them.
+    wide = replace(summary, layers=range(max(summary.layers) + 1), pooling=list(POOLINGS))
+    sizes, wide_sizes = summary.part_sizes(width), wide.part_sizes(width)
+    shared = (
+        _backbone_key(model, name),
+        clips.extractor.settings,
+        summary.periodicity,
+        CACHE_VERSION,
+    )
+    keys = {
+        row.Index: digest(shared, row.content, row.given_type, float(row.part))
+        for row in clips.table.loc[indices].itertuples()
+    }
+    # A linear head gives the mean of the windows' outputs for the mean of their features.
+    is_linear = not model.config.experts[name]["hidden_size"]
+    found: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    def keep(index: int, parts: Mapping[str, torch.Tensor]) -> None:
+        values, lengths = torch.cat([parts[key] for key in sizes], dim=1), parts["lengths"].clone()
+        mean = (lengths / lengths.sum())[None] @ values
+        found[index] = (mean, lengths.sum(dim=0, keepdim=True)) if is_linear else (values, lengths)
+
+    def fill(wanted: np.ndarray) -> None:
+        for index in (index for index in wanted if index not in found):
+            path = store.find(keys[index], SUFFIX)
+            if path and (parts := load_file(path)).keys() >= sizes.keys():
+                keep(index, parts)
+        missing = [index for index in wanted if index not in found]
+        computed = _computed(model, name, clips, missing, wide)
+        for index, values, lengths in progress(
+            computed, f"Features ({name})", "clip", len(missing)
+        ):
+            columns = values.split(list(wide_sizes.values()), dim=1)
+            copies = (part.clone(memory_format=torch.contiguous_format) for part in columns)
+            parts = dict(zip(wide_sizes, copies, strict=True)) | {"lengths": torch.tensor(lengths)}
+            store.write(keys[index], SUFFIX, save(parts))
+            keep(index, parts)
+
+    fill(own_share(indices))
+    processes().wait_for_everyone()
+    fill(indices)
+    values, lengths = zip(*(found[index] for index in indices), strict=True)
+    counts = [len(part) for part in lengths]
+    return ClipFeatures(torch.cat(values), np.repeat(indices, counts), torch.cat(lengths).numpy())
+
+
+def weights_digest(weights: Mapping[str, torch.Tensor]) -> str:
+    hashed = hashlib.sha256()
+    for tensor in weights.values():
+        hashed.update(tensor.cpu().float().contiguous().numpy().data)
+    return hashed.hexdigest()
+
+
+def _backbone_key(model: VoiceDisorderModel, name: str) -> object:
+    settings = model.config.experts[name]
+    entry = model.config.backbones[settings["backbone"]]
+    if entry["stored"] or settings["mode"] == "lora":
+        weights = weights_digest(model.backbones[settings["backbone"]].state_dict())
+        return weights, entry["config"], settings["mode"] == "lora" and name
+    return entry["source"], entry["revision"]
+
+
+def _computed(
     model: VoiceDisorderModel,
     name: str,
     clips: Clips,
@@ -38,20 +125,21 @@ def compute_features(
 ) -> Iterator[tuple[int, torch.Tensor, list[int]]]:
     """For each clip: its index, its windows' features and their lengths."""
     for chunk in _chunks(clips, indices):
+        windows = [torch.from_numpy(window) for part in chunk.values() for window in part]
         with torch.no_grad():
-            values = model.features(name, [w for part in chunk.values() for w in part], summary)
+            values = model.features(name, windows, summary)
         if not values.isfinite().all():
             raise FloatingPointError(
                 f"The {name} expert's backbone gave non-finite values: its weights are damaged, "
                 "or its learning_rate was too high."
             )
         parts = values.cpu().split([len(windows) for windows in chunk.values()])
-        for (index, windows), part in zip(chunk.items(), parts, strict=True):
-            yield index, part, [len(window) for window in windows]
+        for (index, own), part in zip(chunk.items(), parts, strict=True):
+            yield index, part, [len(window) for window in own]
 
 
-def _chunks(clips: Clips, indices: Sequence[int]) -> Iterator[dict[int, list[torch.Tensor]]]:
-    chunk: dict[int, list[torch.Tensor]] = {}
+def _chunks(clips: Clips, indices: Sequence[int]) -> Iterator[dict[int, list[np.ndarray]]]:
+    chunk: dict[int, list[np.ndarray]] = {}
     for index in indices:
         chunk[index] = clips.windows(index)
         if sum(map(len, chunk.values())) >= CHUNK_WINDOWS:
@@ -59,82 +147,3 @@ def _chunks(clips: Clips, indices: Sequence[int]) -> Iterator[dict[int, list[tor
             chunk = {}
     if chunk:
         yield chunk
-
-
-def cached_features(
-    model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
-) -> WindowFeatures:
-    """The features of a frozen expert. The processes share the work on those not yet cached."""
-    summary = model.experts[name].summary
-    width = model.backbones[model.config.experts[name]["backbone"]].width
-    sizes = summary.part_sizes(width)
-    paths = _cache_paths(model, name, clips, indices)
-    # Every lower layer and pooling is kept too, so that another head finds them.
-    wide = Summary(range(max(summary.layers) + 1), list(POOLINGS))
-    wide_sizes = wide.part_sizes(width)
-
-    def fill(wanted: np.ndarray) -> None:
-        missing = [index for index in wanted if _window_lengths(paths[index], sizes) is None]
-        computed = compute_features(model, name, clips, missing, wide)
-        for index, values, lengths in progress(
-            computed, f"Features ({name})", "clip", len(missing)
-        ):
-            parts = zip(wide_sizes, values.split(list(wide_sizes.values()), dim=1), strict=True)
-            tensors = {
-                key: part.clone(memory_format=torch.contiguous_format) for key, part in parts
-            }
-            with replacing(paths[index]) as scratch:
-                scratch.write_bytes(save(tensors | {"lengths": torch.tensor(lengths)}))
-
-    fill(own_share(indices))
-    processes().wait_for_everyone()
-    if processes().num_processes > 1:
-        fill(indices)  # on another machine, the others' shares lie in another cache
-    lengths = [_window_lengths(paths[index], sizes) or [] for index in indices]
-    # A linear head gives the mean of the windows' logits for the mean of their features.
-    is_linear = not model.config.experts[name]["hidden_size"]
-    lengths = [[sum(part)] for part in lengths] if is_linear else lengths
-    counts = [len(part) for part in lengths]
-    values = torch.empty(sum(counts), sum(sizes.values()))
-    for index, rows in zip(indices, values.split(counts), strict=True):
-        with safe_open(paths[index], "pt") as file:
-            windows = torch.cat([file.get_tensor(key) for key in sizes], dim=1)
-            shares = file.get_tensor("lengths")[:, None] / file.get_tensor("lengths").sum()
-        rows.copy_((windows * shares).sum(dim=0) if is_linear else windows)
-    return WindowFeatures(values, np.repeat(indices, counts), np.concatenate(lengths))
-
-
-def weights_digest(weights: dict[str, torch.Tensor]) -> str:
-    hashed = hashlib.sha256()
-    for tensor in weights.values():
-        hashed.update(tensor.cpu().float().contiguous().numpy().data)
-    return hashed.hexdigest()
-
-
-def _cache_paths(
-    model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
-) -> dict[int, Path]:
-    settings = model.config.experts[name]
-    entry = model.config.backbones[settings["backbone"]]
-    if entry["stored"] or settings["mode"] == "lora":
-        weights = weights_digest(model.backbones[settings["backbone"]].state_dict())
-        backbone = digest(weights, entry["config"], settings["mode"] == "lora" and name)
-    else:
-        backbone = digest(entry["source"], entry["revision"])
-    folder = cache_folder("features") / digest(backbone, CACHE_VERSION)
-    keys = (
-        digest(row.content, row.slot, int(row.part), clips.extractor.window_s(row.recording_type))
-        for row in clips.table.loc[indices].itertuples()
-    )
-    return {
-        i: folder / key[:2] / f"{key}.safetensors" for i, key in zip(indices, keys, strict=True)
-    }
-
-
-def _window_lengths(path: Path, parts: dict[str, int]) -> list[int] | None:
-    """None unless the file is whole and holds every part."""
-    try:
-        with safe_open(path, "pt") as file:
-            return file.get_tensor("lengths").tolist() if parts.keys() <= set(file.keys()) else None
-    except (FileNotFoundError, SafetensorError):
-        return None

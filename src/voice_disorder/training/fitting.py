@@ -1,4 +1,7 @@
-"""One model from one set of training speakers, and its scores for other sessions."""
+"""One model from one set of training speakers, and its answers for other sessions."""
+
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -6,96 +9,124 @@ import torch
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds
-from voice_disorder.enrich import usable_rows
 from voice_disorder.evaluation import in_scope
-from voice_disorder.model.gates import decide
-from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.model.task import Task
-from voice_disorder.training.calibration import calibrate, calibrated
-from voice_disorder.training.data import Problem, TrainingData
-from voice_disorder.training.learners import FineTuner, FrozenLearner, Learner
+from voice_disorder.model.answer import answers
+from voice_disorder.model.modeling import VoiceDisorderModel, WindowFeatures
+from voice_disorder.model.task import HEALTHY
+from voice_disorder.screening.rows import answer_row
+from voice_disorder.training import heads
+from voice_disorder.training.calibration import (
+    calibrate_ratings,
+    calibrate_scores,
+    set_false_alarm_rate,
+)
+from voice_disorder.training.data import MIN_RATED_SPEAKERS, Problem, TrainingData
+from voice_disorder.training.features import ClipFeatures, cached_features, fresh_features
 from voice_disorder.training.recipe import Recipe
-from voice_disorder.training.start import fresh_copy, relabel
-from voice_disorder.training.weighting import class_weights
+from voice_disorder.training.start import can_teach, fresh_copy, number_scale, relabel
+from voice_disorder.training.trainer import fine_tune, fit_scaler_for_tuning
 
 # Heads are cheap, so each inner fold is held out in turn. Fine-tuning holds one out for good.
-INNER_FOLDS = {"frozen": 3, "lora": 5, "full": 5}
+FROZEN_INNER_FOLDS, TUNED_INNER_FOLDS, VALIDATION_FOLDS = 3, 5, 10
+MIN_SOURCES, MIN_HEALTHY_SPEAKERS = 3, 10
+# Together, the healthy sessions without a rating count as this share of the rated ones.
+PRESUMED_WEIGHT = 0.3
 
 
 class Fitter:
     def __init__(self, start: VoiceDisorderModel, data: TrainingData, recipe: Recipe) -> None:
         self.start, self.data, self.recipe = start, data, recipe
-        self.learner: Learner = (
-            FrozenLearner(start, data.clips, recipe)
-            if recipe.mode == "frozen"
-            else FineTuner(data.clips, recipe)
-        )
+        self.cached = {
+            name: cached_features(
+                start, name, data.clips, np.flatnonzero(data.clips.of_expert(name))
+            )
+            for name in (start.experts if recipe.mode == "frozen" else ())
+        }
 
-    def fit(self, speakers: set[str]) -> VoiceDisorderModel:
+    def fit(self, speakers: set[str], checkpoints: Path) -> VoiceDisorderModel:
         """A finished model, of which nothing has seen anyone but `speakers`."""
-        if not self.recipe.calibrate:
-            return self._train(speakers)
-        sessions = inner_folds(self.data, self.recipe, speakers)
-        task = Task.of(self.recipe.target, self.data.problem.labels)
-        folds, counted = sessions["fold"].to_numpy(), in_scope(sessions, task)
-        is_frozen = self.recipe.mode == "frozen"
-        held_out, logits = [], []
-        for fold in np.unique(folds) if is_frozen else [0]:
-            model = self._train(speakers & self.data.speakers_apart_from(sessions[folds == fold]))
-            held_out.append(sessions[(folds == fold) & counted])
-            logits.append(self._raw_logits(model, held_out[-1]))
-        model = self._train(speakers) if is_frozen else model
-        labels = _label_indices(self.data.problem, pd.concat(held_out))
-        calibrate(model, torch.cat(logits), labels, self.recipe)
+        data, recipe = self.data, self.recipe
+        if recipe.mode != "frozen":
+            sessions = inner_folds(data, recipe, speakers)
+            held_out = sessions[sessions["fold"] == 0]
+            apart = speakers & data.speakers_apart_from(held_out)
+            model = self._train(apart, held_out=held_out, checkpoints=checkpoints)
+            if recipe.calibrate:
+                self._calibrate(model, [(model, held_out)])
+            return model
+        model = self._train(speakers)
+        self._fit_conditions(model, speakers)
+        if recipe.calibrate:
+            parts = (part for _, part in inner_folds(data, recipe, speakers).groupby("fold"))
+            rates = bool(model.config.ratings)
+            apart_from = data.speakers_apart_from
+            self._calibrate(
+                model, [(self._train(speakers & apart_from(p), rates), p) for p in parts]
+            )
+            if healthy := list(self._left_out_healthy(speakers)):
+                set_false_alarm_rate(model, torch.cat(healthy), recipe.false_alarm_rate or 0)
         return model
 
+    @torch.no_grad()
     def score(self, model: VoiceDisorderModel, sessions: pd.DataFrame) -> pd.DataFrame:
-        """What the pipeline would answer for these sessions, a row each."""
-        config = model.config
-        expert_logits = calibrated(model, self._raw_logits(model, sessions))
-        logits = model.gate(expert_logits)
-        predicted, confidence = decide(
-            logits.numpy(), config.threshold if config.is_detection else None
-        )
-        columns = {
-            "session": sessions["session"].to_numpy(),
-            "predicted": np.array(config.labels)[predicted],
-            "uncertain": confidence < config.min_confidence,
-        }
-        by_prefix = {f"{kind}_": expert_logits[:, i] for i, kind in enumerate(RECORDING_TYPES)}
-        for prefix, values in ({"": logits} | by_prefix).items():
-            if not values.isnan().all():
-                scores = values.double().softmax(dim=-1).numpy().T
-                columns |= {
-                    f"{prefix}score_{x}": s for x, s in zip(config.labels, scores, strict=True)
-                }
-        return pd.DataFrame(columns)
+        """What the pipeline would answer for these sessions and for their vowels alone."""
+        features, config = self._features_by_type(model, sessions), model.config
+        raw_logits, ratings = model.expert_outputs(features, len(sessions))
+        logits, doubts = model.calibrate(raw_logits), model.doubts(features, len(sessions))
+        outputs = [values.cpu().numpy() for values in (logits, ratings, doubts)]
 
-    def _train(self, speakers: set[str]) -> VoiceDisorderModel:
-        model, table = fresh_copy(self.start, self.recipe), self.data.clips.table
-        allowed = usable_rows(table["source_speakers"], speakers) & table["speaker"].isin(speakers)
-        trained = set(model.experts if self.recipe.start_from else [])
-        for stage, problem in enumerate(self.data.problems):
+        def rows_of(chosen: np.ndarray, outputs: list[np.ndarray]) -> pd.DataFrame:
+            logits, ratings, doubts = (values[chosen] for values in outputs)
+            names = sessions["session"][chosen]
+            warnings = [self.data.clips.warnings.get(name, []) for name in names]
+            answered = answers(config.rules, logits, ratings, warnings, doubts=doubts)
+            return pd.DataFrame([answer_row(each, config.target) for each in answered], names)
+
+        table = rows_of(np.ones(len(sessions), bool), outputs)
+        if "vowel" in features and config.task.positive is not None:
+            is_vowel = (np.array(RECORDING_TYPES) == "vowel")[:, None]
+            alone = [np.where(is_vowel, values, np.nan) for values in outputs]
+            vowels = rows_of(sessions["has_vowel"].to_numpy(), alone)
+            shown = vowels.filter(["predicted", "uncertain", "rating_severity"])
+            table = table.join(shown.add_prefix("vowel_"))
+        return table.reset_index()
+
+    def _train(
+        self,
+        speakers: set[str],
+        rates: bool | None = None,
+        held_out: pd.DataFrame | None = None,
+        checkpoints: Path = Path(),
+    ) -> VoiceDisorderModel:
+        """The experts, uncalibrated. By default they rate if enough of `speakers` were rated."""
+        data, model = self.data, fresh_copy(self.start, self.recipe)
+        allowed, trained = (
+            data.clips_of(speakers),
+            set(model.experts if self.recipe.start_from else []),
+        )
+        if data.ratings and not (self._has_ratings(speakers) if rates is None else rates):
+            model.config.ratings = {}
+            for expert in model.experts.values():
+                expert.rater = None
+        for stage, problem in enumerate(data.problems):
+            task, examples = problem.task, data.examples(problem, allowed)
             if stage:
-                relabel(model, problem.target, problem.labels)
-            sessions = problem.sessions.set_index("session")
-            usable = (
-                allowed
-                & table["split"].isin(problem.splits)
-                & table["session"].isin(sessions.index)
-            )
+                relabel(model, task)
+            if not task.labels:
+                model.config.ratings[task.target] |= number_scale(examples["label"])
             for name in model.experts:
-                chosen = table[usable & self.data.clips.of_expert(name)]
-                labels = _label_indices(problem, sessions.loc[chosen["session"]])
-                if len(set(labels)) < 2:
+                own = examples[data.clips.of_expert(name)[examples.index]]
+                if own["label"].nunique() < 2:
                     # From one class it could learn only that its recording exists.
-                    model.experts[name].new_classifier(len(problem.labels))
+                    model.experts[name].new_classifier(len(task.labels))
                     continue
-                examples = pd.DataFrame({"label": labels}, chosen.index)
-                by_type = examples["label"].groupby(chosen["recording_type"])
-                examples["weight"] = by_type.transform(lambda part: class_weights(part.to_numpy()))
-                self.learner.fit(model, name, examples, name in trained)
-                _stay_neutral_on_unseen(model.experts[name].classifier, labels)
+                if held_out is None:
+                    self._fit_heads(model, name, problem, own, anchored=name in trained)
+                else:
+                    folder = checkpoints / f"{name}-{task.name}"
+                    self._tune(model, name, problem, own, held_out, folder, name in trained)
+                if task.labels:
+                    _stay_neutral_on_unseen(model.experts[name].classifier, _indices(problem, own))
                 trained.add(name)
         if not trained:
             raise ValueError(
@@ -104,43 +135,197 @@ class Fitter:
             )
         return model
 
-    def _raw_logits(self, model: VoiceDisorderModel, sessions: pd.DataFrame) -> torch.Tensor:
-        """[session, recording type, label], from real recordings; NaN where a type is lacking."""
-        table = self.data.clips.table
+    def _fit_heads(
+        self,
+        model: VoiceDisorderModel,
+        name: str,
+        problem: Problem,
+        examples: pd.DataFrame,
+        anchored: bool,
+    ) -> None:
+        expert, settings = model.experts[name], self.recipe.for_expert(name)
+        windows = self.cached[name].of(examples.index.to_numpy())
+        values, rows = windows.values.to(model.device), examples.loc[windows.clips]
+        if not anchored:
+            heads.fit_scaler(expert, values, settings)
+        standard = values.sub_(expert.feature_mean).div_(expert.feature_scale)
+        per_window = 1 / np.bincount(windows.clips)[windows.clips]
+        if problem.task.labels:
+            weights = rows["weight"] * per_window
+            # Derived clips add no speaker, so they do not loosen the prior.
+            weights *= rows.groupby(["session", "recording_type"]).ngroups / weights.sum()
+            rows = rows.assign(index=_indices(problem, rows), weight=weights)
+            heads.fit_classifier(expert, standard, rows, settings, anchored)
+        if (targets := self._rating_targets(model, problem, rows)) is not None:
+            truth, weights = targets
+            scales = model.config.ratings.values()
+            bottom, top = np.array([(scale["minimum"], scale["maximum"]) for scale in scales]).T
+            takes = rows.groupby("take")["take"].transform("size").to_numpy()[:, None]
+            shares = (truth - bottom) / (top - bottom)
+            heads.fit_rater(expert, standard, shares, weights / takes, settings, anchored)
+
+    def _tune(
+        self,
+        model: VoiceDisorderModel,
+        name: str,
+        problem: Problem,
+        examples: pd.DataFrame,
+        held_out: pd.DataFrame,
+        folder: Path,
+        is_trained: bool,
+    ) -> None:
+        def for_the_model(rows: pd.DataFrame) -> pd.DataFrame:
+            labels = _indices(problem, rows) if problem.task.labels else rows["label"].astype(float)
+            table = pd.DataFrame({"labels": labels, "weights": rows["weight"]}, rows.index)
+            if problem.task.labels and (targets := self._rating_targets(model, problem, rows)):
+                truth, weights = targets
+                # The loss has no weight for a rating, so only some presumed ones are given.
+                chance = np.random.default_rng(self.recipe.seed).random((len(rows), 1))
+                table["ratings"] = list(np.where(chance < weights, truth, np.nan))
+            return table
+
+        clips = self.data.clips
+        tested = clips.table[(clips.table["origin"] == "real") & clips.of_expert(name)]
+        scored = Problem(problem.task, problem.sessions, [0])
+        validation = self.data.examples(scored, tested[tested["speaker"].isin(held_out["speaker"])])
+        if not is_trained:
+            fit_scaler_for_tuning(model, name, clips, examples.index.to_numpy())
+        tables = for_the_model(examples), for_the_model(validation)
+        fine_tune(model, name, clips, *tables, self.recipe, folder)
+
+    def _rating_targets(
+        self, model: VoiceDisorderModel, problem: Problem, rows: pd.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each row's ratings and their weights, if this corpus has any for the model to learn.
+
+        Healthy sessions without a rating get the presumed one, or a model would give an everyday
+        recording the rating of a clinic's average patient.
+        """
+        truth = self._true_ratings(model, problem, rows)
+        if truth is None:
+            return None
+        weights = np.isfinite(truth).astype(float)
+        is_healthy = (rows["label"] == HEALTHY).to_numpy()
+        for index, rating in enumerate(self.data.ratings.values()):
+            unrated = is_healthy & np.isnan(truth[:, index])
+            if rating.presumed is not None and unrated.any():
+                # Each corpus counts alike.
+                sizes = rows["take"][unrated].groupby(rows["corpus"][unrated]).transform("nunique")
+                total = PRESUMED_WEIGHT * rows["take"][weights[:, index] > 0].nunique()
+                share = total / rows["corpus"][unrated].nunique() / sizes.to_numpy()
+                truth[unrated, index], weights[unrated, index] = rating.presumed, share.clip(max=1)
+        return truth, weights
+
+    def _true_ratings(
+        self, model: VoiceDisorderModel, problem: Problem, rows: pd.DataFrame
+    ) -> np.ndarray | None:
+        rated = [rating.column for rating in self.data.ratings.values()]
+        columns = rated if problem.task.labels else ["label"]
+        return np.array(rows[columns], float) if columns and model.config.ratings else None
+
+    def _has_ratings(self, speakers: set[str]) -> bool:
+        sessions = self.data.problem.sessions
+        is_rated = sessions[[r.column for r in self.data.ratings.values()]].notna().any(axis=1)
+        return len(speakers & set(sessions["speaker"][is_rated])) >= MIN_RATED_SPEAKERS / 2
+
+    def _fit_conditions(self, model: VoiceDisorderModel, speakers: set[str]) -> None:
+        allowed = self.data.clips_of(speakers)
+        for name, expert in model.experts.items() if self.data.spoilt else ():
+            usual, *spoilt = (
+                self.cached[name].of(allowed.index[allowed["split"].isin(splits)].to_numpy())
+                for splits in (self.data.problem.splits, *([n] for n in self.data.spoilt.values()))
+            )
+            is_real = (allowed["origin"][usual.clips] == "real").to_numpy(copy=True)
+            ordinary, *others = (
+                expert.standardise(x.values.to(model.device)) for x in (usual, *spoilt)
+            )
+            if is_real.any():
+                heads.fit_conditions(
+                    expert, ordinary, is_real, dict(zip(self.data.spoilt, others, strict=True))
+                )
+
+    def _calibrate(
+        self, model: VoiceDisorderModel, parts: list[tuple[VoiceDisorderModel, pd.DataFrame]]
+    ) -> None:
+        """Each part is held-out sessions, with a model that was trained without them."""
+        parts = [(fitted, part[part["is_scored"]]) for fitted, part in parts]
+        problem, sessions = self.data.problem, pd.concat([part for _, part in parts])
+        logits, rated = map(torch.cat, zip(*(self._outputs(*part) for part in parts), strict=True))
+        if problem.task.labels:
+            # A corpus of one class would shift the scores by how easy it is to recognise.
+            counted = in_scope(sessions, problem.task)
+            mixed = (
+                counted & (sessions.groupby("corpus")["label"].transform("nunique") > 1).to_numpy()
+            )
+            counted = mixed if mixed.any() else counted
+            calibrate_scores(
+                model, logits[counted], _indices(problem, sessions[counted]), self.recipe
+            )
+        if (truth := self._true_ratings(model, problem, sessions)) is not None:
+            calibrate_ratings(model, rated.numpy(), truth)
+
+    def _left_out_healthy(self, speakers: set[str]) -> Iterator[torch.Tensor]:
+        """For each source, its healthy sessions' logits from a model trained on the others."""
+        recipe, problem = self.recipe, self.data.problem
+        has_other_point = recipe.sensitivity or recipe.specificity
+        if problem.task.positive is None or not recipe.false_alarm_rate or has_other_point:
+            return
+        sessions = problem.sessions[problem.sessions["speaker"].isin(speakers)]
+        healthy = sessions[(sessions["label"] == HEALTHY) & sessions["is_scored"]]
+        sizes = healthy.groupby("corpus")["speaker"].nunique()
+        sources = sizes.index[sizes >= MIN_HEALTHY_SPEAKERS]
+        if len(sources) < MIN_SOURCES:
+            return
+        # A clinic's controls were examined and well recorded, so they are easier than strangers.
+        everyday = sources[~sources.isin(sessions["corpus"][sessions["label"] != HEALTHY])]
+        for name in everyday if len(everyday) > 1 else sources:
+            others = speakers & self.data.speakers_apart_from(sessions[sessions["corpus"] == name])
+            if can_teach(sessions[sessions["speaker"].isin(others)], problem.task):
+                tested = healthy[healthy["corpus"] == name]
+                yield self._outputs(self._train(others, rates=False), tested)[0]
+
+    @torch.no_grad()
+    def _outputs(
+        self, model: VoiceDisorderModel, sessions: pd.DataFrame
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        logits, rated = model.expert_outputs(self._features_by_type(model, sessions), len(sessions))
+        return logits.cpu(), rated.cpu()
+
+    def _features_by_type(
+        self, model: VoiceDisorderModel, sessions: pd.DataFrame
+    ) -> dict[str, WindowFeatures]:
+        """Of these sessions' real recordings."""
+        table, features = self.data.clips.table, {}
         position = pd.Index(sessions["session"]).get_indexer(table["session"])
-        logits = torch.full(
-            (len(sessions), len(RECORDING_TYPES), model.config.num_labels), torch.nan
-        )
-        for column, kind in enumerate(RECORDING_TYPES):
-            name = model.config.expert_for(kind)
+        for kind in RECORDING_TYPES:
             chosen = (
                 (position >= 0) & (table["origin"] == "real") & (table["recording_type"] == kind)
             )
-            if name is None or not chosen.any():
-                continue
-            windows = self.learner.features(model, name, np.flatnonzero(chosen))
-            with torch.no_grad():
-                by_window = model.experts[name](windows.values.to(model.device)).cpu()
-            if not by_window.isfinite().all():
-                raise FloatingPointError(f"The {name} expert gave a non-finite score: it diverged.")
-            rows = torch.from_numpy(position[windows.clips])
-            lengths = torch.from_numpy(windows.lengths).float()[:, None]
-            totals = torch.zeros_like(logits[:, column]).index_add(0, rows, by_window * lengths)
-            logits[:, column] = totals / torch.zeros(len(sessions), 1).index_add(0, rows, lengths)
-        return logits
+            if (name := model.config.expert_for(kind)) and chosen.any():
+                windows = self._features(model, name, np.flatnonzero(chosen))
+                numbers, lengths = map(torch.from_numpy, (position[windows.clips], windows.lengths))
+                features[kind] = WindowFeatures(windows.values, numbers, lengths)
+        return features
+
+    def _features(self, model: VoiceDisorderModel, name: str, clips: np.ndarray) -> ClipFeatures:
+        if name in self.cached:
+            return self.cached[name].of(clips)
+        return fresh_features(model, name, self.data.clips, clips)
 
 
 def inner_folds(data: TrainingData, recipe: Recipe, speakers: set[str]) -> pd.DataFrame:
-    """These speakers' sessions, with the `fold` in which each is held out for calibration."""
+    """These speakers' sessions, with the `fold` in which each is held out from training."""
     sessions = data.problem.sessions.drop(columns="fold")
     sessions = sessions[sessions["speaker"].isin(speakers)]
-    sizes = sessions["speaker"].map(data.groups).groupby(sessions["label"]).nunique()
+    classes = sessions["label"] if data.problem.task.labels else np.full(len(sessions), "a number")
+    sizes = sessions["speaker_group"].groupby(classes).nunique()
     if sizes.min() < 2:
         raise ValueError(
-            f"Calibration needs two training speakers of each class, but {sizes.idxmin()!r} "
-            "has one in a fold. Add speakers, use more folds, or pass calibrate=false."
+            f"Validation needs two training speakers of each class, but {sizes.idxmin()!r} "
+            "has one in a fold. Add speakers, or use more folds."
         )
-    count = min(INNER_FOLDS[recipe.mode], int(sizes.min()))
+    tuned = TUNED_INNER_FOLDS if recipe.calibrate else VALIDATION_FOLDS
+    count = min(FROZEN_INNER_FOLDS if recipe.mode == "frozen" else tuned, int(sizes.min()))
     return sessions.assign(fold=assign_folds(sessions, count, recipe.seed, data.together))
 
 
@@ -152,5 +337,5 @@ def _stay_neutral_on_unseen(classifier: torch.nn.Linear, labels: np.ndarray) -> 
             values[~seen] = values[seen].mean(dim=0)
 
 
-def _label_indices(problem: Problem, sessions: pd.DataFrame) -> np.ndarray:
-    return pd.Index(problem.labels).get_indexer(sessions["label"])
+def _indices(problem: Problem, rows: pd.DataFrame) -> np.ndarray:
+    return pd.Index(problem.task.labels).get_indexer(rows["label"])

@@ -1,5 +1,6 @@
 """A recipe: what it may say, and how YAML files and overrides become one."""
 
+import dataclasses
 import difflib
 import os
 from collections.abc import Mapping, Sequence
@@ -19,7 +20,9 @@ from pydantic import (
     model_validator,
 )
 
-from voice_disorder.enrich.settings import AugmentationSettings, SynthesisSettings
+from voice_disorder.enrich.settings import AugmentationSettings, SynthesisSettings, faults
+from voice_disorder.model.gates import GATES
+from voice_disorder.model.task import STATUS
 
 ExpertName = Literal["sentence", "vowel", "all"]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -35,11 +38,13 @@ class ExpertRecipe(Strict):
     backbone: str
     layers: Annotated[list[NonNegativeInt], Field(min_length=1)] | Literal["last"]
     pooling: list[Literal["mean", "std"]] = Field(min_length=1)
+    periodicity: float = Field(ge=0)
     hidden_size: NonNegativeInt
     steps: PositiveInt
     # For a frozen backbone.
     l2: float = Field(gt=0)
     consistency: float = Field(ge=0)
+    rating_l2: float = Field(gt=0)
     # For LoRA and full fine-tuning.
     learning_rate: float = Field(gt=0)
     warmup_ratio: float = Field(ge=0, lt=1)
@@ -47,12 +52,26 @@ class ExpertRecipe(Strict):
     lora_rank: PositiveInt
 
 
+class RatingRecipe(Strict):
+    column: str
+    minimum: float = 0
+    maximum: float = 100
+    presumed: float | None = None  # for a healthy speaker whom nobody rated
+
+
 class Recipe(Strict):
+    """The keys of recipes/default.yaml, which every recipe extends, and of `TrainingArguments`."""
+
+    model_config = ConfigDict(extra="allow")
+
     target: str
     classes: Annotated[int, Field(ge=2)] | list[str] | None
+    ratings: dict[str, RatingRecipe | None] | None
+    raters: str | None
     skip_unusable: bool
 
     folds: int = Field(ge=2)
+    unscored_sessions: str | None
     only_folds: list[NonNegativeInt] | None = Field(min_length=1)
     leave_one_corpus_out: bool
     keep_fold_models: bool
@@ -62,6 +81,8 @@ class Recipe(Strict):
     augmentation: AugmentationSettings | None
     synthesis: SynthesisSettings | None
     synthetic_only: bool
+    hoarse_pairs: SynthesisSettings | None
+    check_conditions: bool
 
     sentence_window_s: float = Field(ge=1, le=30)
     vowel_window_s: float = Field(ge=1, le=30)
@@ -76,12 +97,13 @@ class Recipe(Strict):
     calibrate: bool
     gate: str
     error_rate: Share
+    false_alarm_rate: Share | None
     sensitivity: Share | None
     specificity: Share | None
 
     @property
-    def is_detection(self) -> bool:
-        return self.target == "status"
+    def trainer(self) -> dict[str, Any]:
+        return self.model_extra or {}
 
     def for_expert(self, name: str) -> ExpertRecipe:
         own = {"sentence": self.sentence, "vowel": self.vowel}.get(name, {})
@@ -90,15 +112,14 @@ class Recipe(Strict):
     @field_validator("target")
     @classmethod
     def _status_in_any_case(cls, target: str) -> str:
-        return "status" if target.strip().lower() == "status" else target
+        return STATUS if target.strip().lower() == STATUS else target
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        from voice_disorder.model.gates import GATES
-
         experts = [self.for_expert(name) for name in ("sentence", "vowel")]
+        detects = self.target == STATUS
         has_operating_point = bool(self.sensitivity or self.specificity)
-        faults = {
+        checks = {
             f"gate must be one of {', '.join(GATES)}": self.gate not in GATES,
             "experts must name each expert once, and 'all' alone": (
                 len(set(self.experts)) < len(self.experts)
@@ -111,17 +132,18 @@ class Recipe(Strict):
                 self.sensitivity and self.specificity
             ),
             "a sensitivity or specificity needs target: status and calibrate: true": (
-                has_operating_point and not (self.is_detection and self.calibrate)
+                has_operating_point and not (detects and self.calibrate)
             ),
-            "classes needs a target other than status": self.classes and self.is_detection,
-            "detection_first needs a target other than status": (
-                self.detection_first and self.is_detection
+            "a rating's maximum must exceed its minimum": any(
+                each and each.maximum <= each.minimum for each in (self.ratings or {}).values()
             ),
+            "classes needs a target other than status": self.classes and detects,
+            "detection_first needs a target other than status": (self.detection_first and detects),
             "a CNN is trained from scratch, so it needs mode: full": (
                 self.mode != "full" and any(e.backbone in ("cnn-1d", "cnn-2d") for e in experts)
             ),
         }
-        if found := [fault for fault, applies in faults.items() if applies]:
+        if found := [fault for fault, applies in checks.items() if applies]:
             raise ValueError("; ".join(found))
         return self
 
@@ -133,6 +155,15 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "vowel": ExpertRecipe,
     "augmentation": AugmentationSettings,
     "synthesis": SynthesisSettings,
+    "hoarse_pairs": SynthesisSettings,
+}
+# Keys of `TrainingArguments` that a run depends on.
+RESERVED = {
+    "output_dir",
+    "label_names",
+    "remove_unused_columns",
+    "ddp_find_unused_parameters",
+    "push_to_hub",
 }
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any] | None
@@ -161,13 +192,7 @@ def load_recipe(
     try:
         return Recipe(**settings)
     except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc'][:2]))}: {fault['msg']}".removeprefix(
-                ": Value error, "
-            )
-            for fault in error.errors()
-        ]
-        raise ValueError(f"The recipe is not valid: {'; '.join(faults)}.") from None
+        raise ValueError(f"The recipe is not valid: {faults(error, 2)}.") from None
 
 
 def parse_overrides(arguments: Sequence[str]) -> dict[str, Any]:
@@ -244,8 +269,15 @@ def _check_keys(settings: Mapping[str, Any]) -> None:
         known += [f"{section}.{key}" for key in model.model_fields]
         if isinstance(settings.get(section), dict):
             given += [f"{section}.{key}" for key in settings[section]]
+    if set(given) - set(known):
+        from transformers import TrainingArguments  # only then: it takes seconds
+
+        known += [each.name for each in dataclasses.fields(TrainingArguments)]
     for key in given:
+        if key in RESERVED:
+            raise ValueError(f"A recipe cannot set {key}, which `train` decides.")
         if key not in known:
-            close = difflib.get_close_matches(key, known, n=1)
+            close = [name for name in known if name.endswith(f".{key}")]
+            close += difflib.get_close_matches(key, known, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise ValueError(f"The recipe has the unknown key {key!r}.{hint}")

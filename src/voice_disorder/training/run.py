@@ -11,21 +11,23 @@ from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 
 from voice_disorder.corpora import load_corpus
-from voice_disorder.evaluation import write_evaluation
+from voice_disorder.evaluation import learnt_nothing, write_evaluation
+from voice_disorder.evaluation.metrics.ratings import read_raters
 from voice_disorder.hub.cards import model_card
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.model.task import Task
-from voice_disorder.screening.loading import load_pipeline, register
+from voice_disorder.model.saving import mark_run
+from voice_disorder.screening.loading import load_model
 from voice_disorder.storage import digest
 from voice_disorder.training.data import TrainingData, read_training_data
-from voice_disorder.training.description import applied_settings, base_model_note, run_facts
+from voice_disorder.training.description import applied_settings, base_model_caveat, run_facts
 from voice_disorder.training.features import weights_digest
 from voice_disorder.training.fitting import Fitter, inner_folds
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import Recipe, RecipeSource, load_recipe
-from voice_disorder.training.start import MIN_SPEAKERS_TO_LEARN, starting_model
+from voice_disorder.training.start import can_teach, starting_model
+from voice_disorder.training.trainer import training_arguments
 
 logger = logging.getLogger(__name__)
 
@@ -39,51 +41,67 @@ def train(
     overwrite: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Cross-validate `recipe` on `corpus`, fit the final model, and return the metrics.
+    """Cross-validate a recipe, fit the final model, and return the metrics. A killed run resumes.
 
-    `corpus` is what `load_corpus` returns or takes, and is enriched as the recipe says; or splits,
-    of which `real` is scored and the others are used as they are. `overrides`, whose keys may be
-    dotted, and further keyword arguments change single keys of the recipe. A killed run resumes.
+    Args:
+        corpus: What `load_corpus` returns or takes, which is enriched as the recipe says; or
+            splits, of which `real` is scored and the others are used as they are.
+        recipe: A file, a shipped recipe's name or a mapping. By default, the default model's.
+        output: The run's folder.
+        overrides: Single keys of the recipe, which may be dotted.
+        overwrite: Whether to replace a run that `output` holds, once this one is finished.
+        **settings: Further overrides.
+
+    Example:
+        >>> metrics = train("clinic.xlsx", output="runs/clinic", folds=5)
+        >>> metrics["overall"]["metrics"]["auc"]
     """
     given = recipe.model_dump(mode="json") if isinstance(recipe, Recipe) else recipe
     recipe = load_recipe(given, {**(overrides or {}), **settings})
     folder = RunFolder(Path(output).expanduser(), recipe, overwrite)
     if not isinstance(corpus, Dataset | Mapping):
         corpus = load_corpus(corpus)
-    return run_recipe(corpus, recipe, folder)
+    metrics = run_recipe(corpus, recipe, folder)
+    if reason := learnt_nothing(metrics):
+        logger.warning(reason)
+    return metrics
 
 
 def run_recipe(
     corpus: Dataset | Mapping[str, Dataset], recipe: Recipe, folder: RunFolder
 ) -> dict[str, Any]:
-    register()
     state = processes()
-    base = load_pipeline(recipe.start_from, device="cpu") if recipe.start_from else None
+    # What the recipe can get wrong fails before any long work.
+    if recipe.raters:
+        read_raters(recipe.raters)
+    if recipe.mode != "frozen":
+        training_arguments(recipe, recipe.experts[0], folder.work, evaluates=True)
+    base = load_model(recipe.start_from) if recipe.start_from else None
     windows = recipe.model_dump(include={"sentence_window_s", "vowel_window_s"})
-    extractor = base.feature_extractor if base else VoiceDisorderFeatureExtractor(**windows)
+    extractor = base.extractor if base else VoiceDisorderFeatureExtractor(**windows)
     data = read_training_data(corpus, recipe, extractor)
-    start = starting_model(data, recipe, base.model if base else None)
+    start = starting_model(data, recipe, base)
     sessions = data.problem.sessions
 
     fingerprint = _fingerprint(data, start)
-    folder.check(fingerprint)
+    if metrics := folder.earlier_metrics(fingerprint):
+        return metrics
     folds = _folds_to_run(sessions, recipe)
-    for tested in folds.values() if recipe.calibrate else ():
-        inner_folds(data, recipe, data.speakers_apart_from(tested))  # fails before anything is lost
-    fitter = Fitter(start.to(state.device), data, recipe)
+    for tested in folds.values() if recipe.calibrate or recipe.mode != "frozen" else ():
+        inner_folds(data, recipe, data.speakers_apart_from(tested))
+    fitter = Fitter(start.to(state.device), data, recipe)  # type: ignore[arg-type]
     state.wait_for_everyone()
     if state.is_main_process:
-        folder.begin(fingerprint, _everyone_heard(data), state.num_processes)
+        folder.begin(fingerprint, _all_training_sessions(data), state.num_processes)
 
     def held_out(part: str, title: str, tested: pd.DataFrame, keep_model: bool) -> pd.DataFrame:
         [scores] = broadcast_object_list([folder.scores(part) if state.is_main_process else None])
         logger.info("%s%s", title, "" if scores is None else ": done before")
         if scores is None:
-            model = fitter.fit(data.speakers_apart_from(tested))
-            scores = fitter.score(model, tested)
+            model = fitter.fit(data.speakers_apart_from(tested), folder.work / part)
+            scores = fitter.score(model, tested[tested["is_scored"]])
             if state.is_main_process and keep_model:
-                destination = folder.path / part / "model"
-                model.save_pretrained(destination, with_code=False, feature_extractor=extractor)
+                model.save_pretrained(folder.work / part / "model", with_code=False)
             if state.is_main_process:
                 folder.write_scores(part, scores)
         return tested.drop(columns=scores.columns[1:], errors="ignore").merge(scores, on="session")
@@ -100,30 +118,34 @@ def run_recipe(
     final = None
     if recipe.final_model:
         logger.info("Final model")
-        final = fitter.fit(set(data.groups.index))
+        final = fitter.fit(set(data.groups.index), folder.work / "final")
 
-    metrics = None
     if state.is_main_process:
         scored = pd.concat(by_fold).set_index("session")
+        caveat, is_test = base_model_caveat(base, data) if base else (None, True)
         metrics = write_evaluation(
             scored.loc[sessions["session"][sessions["session"].isin(scored.index)]].reset_index(),
-            folder.path,
-            task=Task.of(recipe.target, data.problem.labels),
+            folder.work,
+            task=data.problem.task,
             title=f"Cross-validation on {', '.join(sessions['corpus'].unique())}",
             facts=run_facts(start.config, data, recipe),
             notes=data.notes,
-            caveats=[base_model_note(base.model.config, data)] if base else [],
+            caveats=[caveat] if caveat else [],
+            held_out=is_test,
             left_out_corpora=left_out,
+            ratings={name: rating.column for name, rating in data.ratings.items()},
+            raters=recipe.raters,
             seed=recipe.seed,
         )
         if final is not None:
             final.card = model_card(final.config, metrics, applied_settings(recipe, data))
-            final.save_pretrained(folder.path / "model", feature_extractor=extractor)
+            final.save_pretrained(folder.work / "model")
+            mark_run(folder.work)
         folder.finish()
     return broadcast_object_list([metrics])[0]
 
 
-def _everyone_heard(data: TrainingData) -> pd.DataFrame:
+def _all_training_sessions(data: TrainingData) -> pd.DataFrame:
     sessions = data.problem.sessions
     if data.detection is None:
         return sessions
@@ -135,8 +157,11 @@ def _everyone_heard(data: TrainingData) -> pd.DataFrame:
 
 def _folds_to_run(sessions: pd.DataFrame, recipe: Recipe) -> dict[int, pd.DataFrame]:
     folds = {
-        int(fold): sessions[sessions["fold"] == fold] for fold in sorted(set(sessions["fold"]))
+        int(fold): sessions[sessions["fold"] == fold]
+        for fold in sorted(set(sessions["fold"][sessions["is_scored"]]))
     }
+    if not folds:
+        raise ValueError(f"unscored_sessions={recipe.unscored_sessions} leaves nothing to score.")
     if unknown := set(recipe.only_folds or []) - set(folds):
         raise ValueError(f"only_folds names fold {min(unknown)}, but the folds are {list(folds)}.")
     return {fold: folds[fold] for fold in folds if fold in (recipe.only_folds or folds)}
@@ -147,9 +172,10 @@ def _corpora_to_leave_out(data: TrainingData, recipe: Recipe) -> dict[str, pd.Da
     if not recipe.leave_one_corpus_out or sessions["corpus"].nunique() < 2:
         return {}
     for name, tested in sessions.groupby("corpus", sort=False):
+        if not tested["is_scored"].any():
+            continue
         others = sessions[sessions["speaker"].isin(data.speakers_apart_from(tested))]
-        sizes = others.groupby("label")["speaker"].nunique()
-        if len(sizes) > 1 and sizes.min() >= MIN_SPEAKERS_TO_LEARN:
+        if can_teach(others, data.problem.task, every_class=True):
             chosen[str(name)] = tested
         else:
             data.notes.append(f"{name} was not left out: the other corpora lack a class to learn.")
@@ -160,5 +186,6 @@ def _fingerprint(data: TrainingData, start: VoiceDisorderModel) -> str:
     """All but the recipe that shapes a fold's result."""
     clips = data.clips.table[["content", "part", "recording_type", "session", "source_speakers"]]
     columns = ["session", "speaker", "corpus", "label", "fold"]
+    columns += [rating.column for rating in data.ratings.values()]
     labels = [problem.sessions.filter(columns).to_json() for problem in data.problems]
     return digest(clips.to_json(), labels, weights_digest(start.state_dict()))

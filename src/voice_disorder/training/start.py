@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,29 @@ import pandas as pd
 import torch
 from transformers import set_seed
 
+from voice_disorder.locations import hub_name
+from voice_disorder.model.answer import SHARED_EXPERT
 from voice_disorder.model.checkpoints import FROM_SCRATCH, describe_backbone, load_pretrained
 from voice_disorder.model.configuration import VoiceDisorderConfig
+from voice_disorder.model.gates import RatingScale
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.model.periodicity import Periodicity
+from voice_disorder.model.task import Task
 from voice_disorder.training.data import TrainingData
 from voice_disorder.training.description import training_record
 from voice_disorder.training.recipe import Recipe
 
+MIN_SPEAKERS_TO_LEARN = 2
+# A numeric target may be predicted this share of its training range beyond that range.
+RANGE_MARGIN = 0.25
+
 Settings = dict[str, dict[str, Any]]
+Ratings = dict[str, RatingScale]
 
 
-def new_model(recipe: Recipe, names: Sequence[str], labels: list[str]) -> VoiceDisorderModel:
+def new_model(
+    recipe: Recipe, names: Sequence[str], task: Task, ratings: Ratings
+) -> VoiceDisorderModel:
     """Pre-trained backbones under new heads. Experts share a backbone unless they rewrite it."""
     members: dict[str, list[str]] = {}
     for name in names:
@@ -31,10 +44,10 @@ def new_model(recipe: Recipe, names: Sequence[str], labels: list[str]) -> VoiceD
     for group in members.values():
         key = group[0] if len(group) == 1 else "shared"
         wanted = {name: recipe.for_expert(name) for name in group}
-        sources[key], _, revision = _name_and_revision(wanted[group[0]].backbone)
+        sources[key], revision = _name_and_revision(wanted[group[0]].backbone)
         layers = [settings.layers for settings in wanted.values()]
         depth = None if "last" in layers else max(int(n) for part in layers for n in part)
-        entry = backbones[key] = describe_backbone(sources[key], revision or None, depth)
+        entry = backbones[key] = describe_backbone(sources[key], revision, depth)
         entry["stored"] |= recipe.mode == "full"
         for name, settings in wanted.items():
             last_only = settings.layers == "last" or sources[key] in FROM_SCRATCH
@@ -45,7 +58,9 @@ def new_model(recipe: Recipe, names: Sequence[str], labels: list[str]) -> VoiceD
                 "pooling": sorted(set(settings.pooling)),
                 **settings.model_dump(include={"hidden_size", "lora_rank"}),
             }
-    model = _built(recipe, labels, backbones, experts)
+            if settings.periodicity:
+                experts[name]["periodicity"] = asdict(Periodicity())
+    model = _built(recipe, task, ratings, backbones, experts)
     for key, source in sources.items():
         if source not in FROM_SCRATCH:
             load_pretrained(model.backbones[key], source, backbones[key]["revision"])
@@ -53,9 +68,13 @@ def new_model(recipe: Recipe, names: Sequence[str], labels: list[str]) -> VoiceD
 
 
 def continued_model(
-    base: VoiceDisorderModel, recipe: Recipe, names: Sequence[str], labels: list[str]
+    base: VoiceDisorderModel, recipe: Recipe, names: Sequence[str], task: Task, ratings: Ratings
 ) -> VoiceDisorderModel:
     """`base`'s experts with their weights, ready for this recipe's mode and labels."""
+    # What was fitted on the features still holds only if the backbone stays as it is.
+    is_frozen, same_task = recipe.mode == "frozen", task == base.config.task
+    if is_frozen and not ratings and base.config.labels:
+        ratings = copy.deepcopy(base.config.ratings)
     backbones: Settings = {}
     experts: Settings = {}
     for name in names:
@@ -65,6 +84,8 @@ def continued_model(
                 f"Set experts=[{', '.join(base.config.experts)}]."
             )
         settings = experts[name] = dict(base.config.experts[name])
+        for key in ("max_log_odds", *(() if is_frozen else ("checks_conditions", "max_distance"))):
+            settings.pop(key, None)
         if settings["mode"] == "lora" and recipe.mode == "full":
             raise ValueError("A LoRA model goes on with mode=lora or mode=frozen, not mode=full.")
         entry = copy.deepcopy(base.config.backbones[settings["backbone"]])
@@ -72,19 +93,24 @@ def continued_model(
             settings["backbone"], entry["stored"] = name, True
         if recipe.mode == "lora" and settings["mode"] != "lora":
             settings["lora_rank"] = recipe.for_expert(name).lora_rank
-        if recipe.mode != "frozen":
+        if not is_frozen:
             settings["mode"] = recipe.mode
         backbones[settings["backbone"]] = entry
-    model = _built(recipe, labels, backbones, experts)
+    model = _built(recipe, task, ratings, backbones, experts)
     for name, settings in experts.items():
         old = base.backbones[base.config.experts[name]["backbone"]].state_dict()
         weights = {key.replace(".base_layer", ""): tensor for key, tensor in old.items()}
         with torch.no_grad():
             for key, tensor in model.backbones[settings["backbone"]].state_dict().items():
                 tensor.copy_(weights.get(key.replace(".base_layer", ""), tensor))
-        kept = ("feature_", "hidden.", *(["classifier."] if labels == base.config.labels else []))
+        kept = ("feature_", "hidden.", "conditions.", *["classifier."] * same_task)
         head = {k: v for k, v in base.experts[name].state_dict().items() if k.startswith(kept)}
         model.experts[name].load_state_dict(head, strict=False)
+        for row, rating in enumerate(ratings):
+            if rating in base.config.ratings and task.labels:
+                theirs = list(base.config.ratings).index(rating)
+                for key, tensor in model.experts[name].rater.state_dict().items():
+                    tensor[row] = base.experts[name].rater.state_dict()[key][theirs]
     return model
 
 
@@ -95,51 +121,73 @@ def fresh_copy(model: VoiceDisorderModel, recipe: Recipe) -> VoiceDisorderModel:
     )
 
 
-def relabel(model: VoiceDisorderModel, target: str, labels: list[str]) -> None:
-    """Give every expert an empty classifier for other labels, and keep all below it."""
-    model.config.target = target
-    model.config.id2label = dict(enumerate(labels))
-    model.config.label2id = {label: index for index, label in enumerate(labels)}
+def relabel(model: VoiceDisorderModel, task: Task) -> None:
+    """Give every expert an empty classifier for another task, and keep all below it."""
+    model.config.target = task.target
+    model.config.id2label = dict(enumerate(task.labels))
+    model.config.label2id = {label: index for index, label in enumerate(task.labels)}
     for expert in model.experts.values():
-        expert.new_classifier(len(labels))
+        expert.new_classifier(len(task.labels))
+
+
+def number_scale(values: pd.Series) -> RatingScale:
+    """The range within which a model of these values answers. It goes below 0 only if they do."""
+    low, high = float(values.min()), float(values.max())
+    margin = RANGE_MARGIN * (high - low)
+    return {"minimum": low - margin if low < 0 else max(low - margin, 0), "maximum": high + margin}
+
+
+def _rating_scales(data: TrainingData) -> Ratings:
+    task = data.problem.task
+    if not task.labels:  # each fit sets the range from its own speakers
+        return {task.target: {"column": task.target, "minimum": 0, "maximum": 1}}
+    return {
+        name: {"column": rating.column, "minimum": rating.minimum, "maximum": rating.maximum}
+        for name, rating in data.ratings.items()
+    }
 
 
 def _built(
-    recipe: Recipe, labels: list[str], backbones: Settings, experts: Settings
+    recipe: Recipe, task: Task, ratings: Ratings, backbones: Settings, experts: Settings
 ) -> VoiceDisorderModel:
     config = VoiceDisorderConfig(
-        target=recipe.target,
-        id2label=dict(enumerate(labels)),
+        target=task.target,
+        id2label=dict(enumerate(task.labels)),
+        ratings=ratings,
         backbones=backbones,
         experts=experts,
         gate=recipe.gate,
     )
     model = VoiceDisorderModel(config).eval()
-    relabel(model, recipe.target, labels)
+    for expert in model.experts.values():  # each starts from no opinion
+        for head, bias in ((expert.classifier, 0), (expert.rater, 0.5)):
+            if head is not None:
+                torch.nn.init.zeros_(head.weight)
+                torch.nn.init.constant_(head.bias, bias)
     return model
 
 
-def _name_and_revision(backbone: str) -> tuple[str, str, str]:
-    folder = Path(backbone).expanduser()
-    return (str(folder), "", "") if folder.is_dir() else backbone.partition("@")
-
-
-MIN_SPEAKERS_TO_LEARN = 2
+def _name_and_revision(backbone: str) -> tuple[str, str | None]:
+    return hub_name(backbone) or (str(Path(backbone).expanduser()), None)
 
 
 def starting_model(
     data: TrainingData, recipe: Recipe, base: VoiceDisorderModel | None
 ) -> VoiceDisorderModel:
     names = _teachable_experts(data, recipe)
-    if "all" not in names:
-        _drop_unheard_sessions(data, names)
-    if data.detection and not _can_teach(data.detection.sessions):
+    if SHARED_EXPERT not in names:
+        _drop_sessions_without_expert(data, names)
+    if data.detection and not can_teach(data.detection.sessions, data.detection.task):
         raise ValueError("detection_first needs healthy speakers as well as patients.")
     set_seed(recipe.seed)
-    labels = data.problems[0].labels
-    model = (
-        continued_model(base, recipe, names, labels) if base else new_model(recipe, names, labels)
-    )
+    task, ratings = data.problems[0].task, _rating_scales(data)
+    if recipe.detection_first and not data.problem.task.labels:
+        raise ValueError("detection_first needs a target with classes, not a number.")
+    if base:
+        model = continued_model(base, recipe, names, task, ratings)
+    else:
+        model = new_model(recipe, names, task, ratings)
+    model.extractor = data.clips.extractor
     is_linear = not all(settings["hidden_size"] for settings in model.config.experts.values())
     if recipe.detection_first and recipe.mode == "frozen" and is_linear:
         raise ValueError(
@@ -154,8 +202,8 @@ def _teachable_experts(data: TrainingData, recipe: Recipe) -> list[str]:
     sessions = data.problem.sessions
     names: list[str] = []
     for name in recipe.experts:
-        heard = sessions if name == "all" else sessions[sessions[f"has_{name}"]]
-        if _can_teach(heard):
+        heard = sessions if name == SHARED_EXPERT else sessions[sessions[f"has_{name}"]]
+        if can_teach(heard, data.problem.task):
             names.append(name)
         elif len(heard):
             data.notes.append(f"There is no {name} expert: too few classes have {name} recordings.")
@@ -167,16 +215,21 @@ def _teachable_experts(data: TrainingData, recipe: Recipe) -> list[str]:
     return names
 
 
-def _drop_unheard_sessions(data: TrainingData, names: list[str]) -> None:
+def _drop_sessions_without_expert(data: TrainingData, names: list[str]) -> None:
     """Only after the folds are made, so that one expert is tested on the same folds as two."""
     sessions = data.problem.sessions
     heard = sessions[[f"has_{name}" for name in names]].any(axis=1)
     if not heard.all():
         counts = sessions["label"][~heard].value_counts()
         by_class = ", ".join(f"{count:,} {label}" for label, count in counts.items())
+        by_class = by_class if data.problem.task.labels else f"{counts.sum():,}"
         data.notes.append(f"Left out the sessions without a {' or '.join(names)}: {by_class}.")
     data.problem.sessions = sessions[heard]
 
 
-def _can_teach(sessions: pd.DataFrame) -> bool:
-    return (sessions.groupby("label")["speaker"].nunique() >= MIN_SPEAKERS_TO_LEARN).sum() > 1
+def can_teach(sessions: pd.DataFrame, task: Task, every_class: bool = False) -> bool:
+    """Whether two classes, or else every one that is there, have enough speakers to learn from."""
+    if not task.labels:
+        return sessions["label"].nunique() > MIN_SPEAKERS_TO_LEARN
+    enough = sessions.groupby("label")["speaker"].nunique() >= MIN_SPEAKERS_TO_LEARN
+    return enough.sum() > 1 and (enough.all() or not every_class)

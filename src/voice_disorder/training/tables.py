@@ -11,6 +11,7 @@ import pandas as pd
 from datasets import Dataset
 
 from voice_disorder.evaluation import paired_difference
+from voice_disorder.model.task import Task
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import Recipe, find_recipe, load_recipe, parse_yaml
@@ -62,7 +63,11 @@ def load_table(
         ]
         own = load_recipe(settings, folder=path.parent)
         # Accepting a licence for the table must not switch synthesis on for its baselines.
-        off = tuple(f"{part}." for part in ("augmentation", "synthesis") if not getattr(own, part))
+        off = tuple(
+            f"{part}."
+            for part in ("augmentation", "synthesis", "hoarse_pairs")
+            if not getattr(own, part)
+        )
         changes = {
             key: value for key, value in (overrides or {}).items() if not key.startswith(off)
         }
@@ -81,12 +86,14 @@ COLUMNS = {
     "balanced_accuracy": "Balanced accuracy",
     "auc": "AUC",
     "macro_f1": "Macro F1",
+    "pearson": "r",
+    "rmse": "RMSE",
 }
 LEGEND = (
     "Mean ± standard deviation over folds. *Presence* is the AUC of a baseline that knows only "
-    "which recordings exist. A change is in AUC for detection and in macro F1 for classification, "
-    "pooled over folds, on the sessions that both rows scored, with its 95% interval from a paired "
-    "bootstrap over speakers."
+    "which recordings exist. A change is in AUC for detection, macro F1 for classes and r for a "
+    "number, pooled over folds, on the sessions that both rows scored, with its 95% interval from "
+    "a paired bootstrap over speakers."
 )
 
 
@@ -105,18 +112,21 @@ def compare(corpus: Dataset, rows: list[Row], output: Path, overwrite: bool = Fa
     scored = {
         row.name: read_predictions(output / row.folder_name, row.recipe.target) for row in rows
     }
-    lines = [["Row", "Sessions", *COLUMNS.values(), "Presence", "Change"]]
+    shown_metrics = [
+        m for m in COLUMNS if any(m in r["overall"]["metrics"] for r in results.values())
+    ]
+    lines = [["Row", "Sessions", *map(COLUMNS.__getitem__, shown_metrics), "Presence", "Change"]]
     lines.append(["---"] * len(lines[0]))
     for row in rows:
         block = results[row.name]["overall"]
         presence = (block["baselines"].get("recordings_present") or {}).get("auc")
         change = "–"
         if row.against in scored:
-            metric = "auc" if row.recipe.is_detection else "macro_f1"
             labels = results[row.name]["labels"]
+            metric = Task.of(row.recipe.target, labels).main_metric
             change = f"{difference(scored[row.against], scored[row.name], metric, labels)} "
             change += f"against {row.against}"
-        figures = [_over_folds(block, metric) for metric in COLUMNS]
+        figures = [_over_folds(block, metric) for metric in shown_metrics]
         shown = f"{presence['value']:.3f}" if presence else "–"
         lines.append([row.name, str(block["sessions"]), *figures, shown, change])
     cells = ([cell.replace("*", r"\*").replace("|", r"\|") for cell in line] for line in lines)
@@ -127,7 +137,7 @@ def read_predictions(run: Path, target: str) -> pd.DataFrame:
     """A run's predictions.csv, in the form in which they were scored."""
     as_text = dict.fromkeys(("session", "speaker", "corpus", target, "predicted"), str)
     table = pd.read_csv(run / "predictions.csv", converters=as_text)
-    return table.assign(label=table[target])
+    return table.assign(label=table[target].astype(float if "prediction" in table else str))
 
 
 def difference(before: pd.DataFrame, after: pd.DataFrame, metric: str, labels: list[str]) -> str:
@@ -142,5 +152,5 @@ def difference(before: pd.DataFrame, after: pd.DataFrame, metric: str, labels: l
 def _over_folds(block: dict[str, Any], metric: str) -> str:
     if spread := block["folds"].get(metric):
         return f"{spread['mean']:.3f} ± {spread['std']:.3f}"
-    pooled = block["metrics"][metric]
+    pooled = block["metrics"].get(metric)
     return f"{pooled['value']:.3f}" if pooled else "–"

@@ -1,0 +1,158 @@
+"""Fitting an expert's heads on the features of a frozen backbone."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import nn
+from torch.nn import functional
+
+from voice_disorder.model.answer import SPOILT
+from voice_disorder.model.experts import Expert
+from voice_disorder.training.recipe import ExpertRecipe
+
+# The share of real training clips, and of all ordinary ones, that a condition may be found in.
+REAL_WARNED, ORDINARY_WARNED = 0.005, 0.02
+CONDITION_L2 = 0.3
+FAMILIAR_SHARE, FAMILIAR_MARGIN = 0.995, 1.25
+
+
+def fit_scaler(expert: Expert, values: torch.Tensor, settings: ExpertRecipe) -> None:
+    """A row then has a length near 1, so that one l2 suits any number of features."""
+    mean = values.mean(dim=0)
+    spread = sum((part - mean).square().sum(dim=0) for part in values.split(256)) / len(values)
+    emphasis = torch.ones_like(mean)
+    if expert.summary.periodicity:
+        emphasis[-expert.summary.periodicity.size :] = settings.periodicity
+    expert.feature_mean.copy_(mean)
+    expert.feature_scale.copy_((torch.as_tensor(spread).sqrt() + 1e-6) * emphasis.norm() / emphasis)
+
+
+def fit_classifier(
+    expert: Expert,
+    standard: torch.Tensor,
+    examples: pd.DataFrame,
+    settings: ExpertRecipe,
+    anchored: bool,
+) -> None:
+    """Penalised logistic regression, with a hidden layer if the expert has one.
+
+    `examples` has each row's `index` of its label, `weight` and `take`. The penalty pulls towards
+    the present weights if `anchored`, and otherwise towards 0.
+    """
+    labels, takes = (_tensor(examples[name], standard).long() for name in ("index", "take"))
+    weights, sizes = _tensor(examples["weight"], standard), takes.bincount()[takes, None]
+    layers = nn.ModuleList([expert.hidden, expert.classifier]).requires_grad_(True)
+    matrices = [weight for name, weight in layers.named_parameters() if name.endswith("weight")]
+    anchors = [matrix.detach().clone() * anchored for matrix in matrices]
+
+    def objective() -> torch.Tensor:
+        logits = expert.head(standard)
+        loss = functional.cross_entropy(logits, labels, reduction="none")
+        if settings.consistency:
+            # A recording and its augmented copies should get the same logits.
+            centred = logits - logits.mean(dim=1, keepdim=True)
+            sums = centred.new_zeros(int(takes.max()) + 1, centred.shape[1]).index_add(
+                0, takes, centred
+            )
+            loss = loss + settings.consistency * (centred - sums[takes] / sizes).square().sum(dim=1)
+        distance = sum((a - b).square().sum() for a, b in zip(matrices, anchors, strict=True))
+        # The penalty is a prior, so it counts for less the more recordings there are.
+        return ((loss * weights).sum() + settings.l2 * distance) / weights.sum()
+
+    minimise(objective, layers.parameters(), settings.steps)
+
+
+def fit_rater(
+    expert: Expert,
+    standard: torch.Tensor,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    settings: ExpertRecipe,
+    anchored: bool,
+) -> None:
+    """Ridge regression. `shares` and `weights` are [row, rating], the weight 0 where unrated."""
+    # Ratings that were given for the same rows are solved together.
+    patterns, members = np.unique(weights, axis=1, return_inverse=True)
+    for number, pattern in enumerate(patterns.T):
+        rows, heads = np.flatnonzero(pattern), np.flatnonzero(members == number)
+        if len(rows):
+            values, anchors = standard[rows], expert.rater.weight.detach()[heads] * anchored
+            remainder = _tensor(shares[rows][:, heads], standard) - values @ anchors.T
+            slopes, bias = _ridge(
+                values, remainder, _tensor(pattern[rows], standard), settings.rating_l2
+            )
+            with torch.no_grad():
+                expert.rater.weight[heads], expert.rater.bias[heads] = anchors + slopes, bias
+
+
+def fit_conditions(
+    expert: Expert, ordinary: torch.Tensor, is_real: np.ndarray, spoilt: Mapping[str, torch.Tensor]
+) -> None:
+    """Learn to tell noisy and reverberant recordings, and how far out ordinary ones lie."""
+    expert.settings["checks_conditions"] = True
+    expert.conditions = nn.Linear(ordinary.shape[1], len(SPOILT), device=ordinary.device)
+    real = torch.from_numpy(is_real)
+    for row, condition in enumerate(SPOILT):
+        slopes, limit = torch.zeros_like(ordinary[:1]), 1.0  # never, where no copy was spoilt
+        if count := len(spoilt[condition]):
+            usual = ordinary[:: math.ceil(len(ordinary) / (4 * count))]
+            targets = torch.cat([usual.new_zeros(len(usual)), usual.new_ones(count)])
+            weights = torch.where(targets > 0, 1.0, count / len(usual))
+            values = torch.cat([usual, spoilt[condition]])
+            slopes, bias = _ridge(values, targets[:, None], weights, CONDITION_L2)
+            scores = ordinary @ slopes[0]
+            limit = max(
+                0.5 - float(bias),
+                float(scores.quantile(1 - ORDINARY_WARNED)),
+                float(scores[real].quantile(1 - REAL_WARNED)),
+            )
+        with torch.no_grad():
+            expert.conditions.weight[row], expert.conditions.bias[row] = slopes[0], -limit
+    distance = float(ordinary.square().sum(dim=1).quantile(FAMILIAR_SHARE)) * FAMILIAR_MARGIN
+    expert.settings["max_distance"] = max(distance, expert.settings.get("max_distance", 0))
+
+
+def minimise(
+    objective: Callable[[], torch.Tensor], parameters: Iterable[torch.Tensor], iterations: int
+) -> None:
+    optimizer = torch.optim.LBFGS(
+        parameters,
+        max_iter=iterations,
+        history_size=25,
+        tolerance_change=1e-6,
+        line_search_fn="strong_wolfe",
+    )
+
+    def evaluate() -> torch.Tensor:
+        optimizer.zero_grad()
+        loss = objective()
+        if not loss.isfinite():
+            raise FloatingPointError(
+                f"A head's loss became {loss.item()}: check its features and l2."
+            )
+        loss.backward()
+        return loss
+
+    with torch.enable_grad():
+        optimizer.step(evaluate)
+    optimizer.zero_grad()
+
+
+def _ridge(
+    values: torch.Tensor, targets: torch.Tensor, weights: torch.Tensor, l2: float
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Slopes, [target, feature], and biases. It solves the smaller of the two equal systems."""
+    centre, middle = weights @ values / weights.sum(), weights @ targets / weights.sum()
+    x, y = (values - centre) * weights.sqrt()[:, None], (targets - middle) * weights.sqrt()[:, None]
+    is_wide = x.shape[0] < x.shape[1]
+    gram = x @ x.T if is_wide else x.T @ x
+    gram.diagonal().add_(l2)
+    slopes = x.T @ torch.linalg.solve(gram, y) if is_wide else torch.linalg.solve(gram, x.T @ y)
+    return slopes.T, middle - centre @ slopes
+
+
+def _tensor(values: pd.Series | np.ndarray, like: torch.Tensor) -> torch.Tensor:
+    return like.new_tensor(np.array(values, np.float32))

@@ -1,0 +1,155 @@
+"""Fine-tuning one expert with the `Trainer`: its adapter, or its whole backbone."""
+
+import gc
+import logging
+import math
+import shutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from datasets import Dataset
+from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArguments
+from transformers.trainer_utils import get_last_checkpoint
+
+from voice_disorder.evaluation.metrics.metric import trainer_metrics
+from voice_disorder.model.backbones import ConvolutionalBackbone
+from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.training.clips import Clips
+from voice_disorder.training.features import fresh_features
+from voice_disorder.training.processes import PATIENCE, processes, use_cpu
+from voice_disorder.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
+
+STATE = "trainer_state.json"
+LOGS, EVALUATIONS = 20, 4  # in one fine-tuning, unless the recipe says otherwise
+SCALER_CLIPS = 256
+
+
+class OneDeviceArguments(TrainingArguments):
+    """Several GPUs are used through `accelerate launch`: DataParallel would split the windows."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
+
+
+def fine_tune(
+    model: VoiceDisorderModel,
+    name: str,
+    clips: Clips,
+    examples: pd.DataFrame,
+    validation: pd.DataFrame,
+    recipe: Recipe,
+    folder: Path,
+) -> None:
+    """Train an expert, going on from the last checkpoint in `folder` if there is one.
+
+    Both tables are indexed by clip, and have the model's `labels`, `ratings` and `weights`.
+    """
+    model.requires_grad_(False)
+    model.experts[name].requires_grad_(True)
+    backbone = model.backbones[model.config.experts[name]["backbone"]]
+    backbone.unfreeze()
+    for key, weight in backbone.named_parameters() if recipe.mode == "lora" else ():
+        weight.requires_grad_("lora_" in key and f".{name}." in key)
+    trainer = Trainer(
+        model,
+        training_arguments(recipe, name, folder, evaluates=len(validation) > 0),
+        data_collator=lambda rows: dict(clips.extractor(rows)),
+        train_dataset=_dataset(clips, examples, one_window=True),
+        eval_dataset=_dataset(clips, validation, one_window=False) if len(validation) else None,
+        compute_metrics=trainer_metrics(model.config.task),
+    )
+    trainer.remove_callback(PrinterCallback)  # the standard output is for the results
+    if trainer.pop_callback(ProgressCallback):
+        trainer.add_callback(ProgressBar)
+    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder))
+    trainer.save_state()
+    model.eval().zero_grad()
+    del trainer
+    gc.collect()  # the Trainer's cycles hold the optimiser's state
+
+
+def training_arguments(
+    recipe: Recipe, name: str, folder: Path, evaluates: bool
+) -> TrainingArguments:
+    settings, on_gpu = recipe.for_expert(name), not use_cpu()
+    steps = recipe.trainer.get("max_steps", settings.steps)
+    has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+    # The recipe's batch is the whole one, however many processes share it.
+    batch_size = math.ceil(settings.batch_size / processes().num_processes)
+    options = {
+        "max_steps": -1 if "num_train_epochs" in recipe.trainer else steps,
+        "per_device_train_batch_size": batch_size,
+        "per_device_eval_batch_size": batch_size,
+        "learning_rate": settings.learning_rate,
+        "warmup_steps": settings.warmup_ratio,
+        "logging_steps": 1 / LOGS,
+        "eval_strategy": "steps" if evaluates else "no",
+        "eval_steps": 1 / EVALUATIONS,
+        "save_steps": 1 / EVALUATIONS,
+        "save_total_limit": 1,
+        "report_to": "none",
+        "seed": recipe.seed,
+        "use_cpu": not on_gpu,
+        "dataloader_pin_memory": False,
+        "ddp_timeout": int(PATIENCE.total_seconds()),
+    }
+    if not recipe.trainer.keys() & {"bf16", "fp16"}:
+        options |= {"bf16": has_bfloat16, "fp16": on_gpu and not has_bfloat16}
+    return OneDeviceArguments(
+        **options | recipe.trainer,
+        output_dir=str(folder),
+        label_names=["labels"],
+        remove_unused_columns=False,
+        ddp_find_unused_parameters=True,
+    )
+
+
+def fit_scaler_for_tuning(
+    model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
+) -> None:
+    """Centre a pre-trained backbone's features, or the head must first learn away their mean.
+
+    No feature is enlarged much, since tuning will move them all.
+    """
+    expert, backbone = model.experts[name], model.backbones[model.config.experts[name]["backbone"]]
+    if not isinstance(backbone, ConvolutionalBackbone):
+        sample = indices[:: math.ceil(len(indices) / SCALER_CLIPS)]
+        variance, mean = torch.var_mean(fresh_features(model, name, clips, sample).values, dim=0)
+        expert.feature_mean.copy_(mean)
+        expert.feature_scale.copy_((variance + variance.mean() + 1e-12).sqrt())
+
+
+class ProgressBar(ProgressCallback):
+    def on_log(self, *_: Any, **kwargs: Any) -> None:
+        """The losses go beside the bar, and not to the standard output."""
+        if self.training_bar is not None and "loss" in kwargs["logs"]:
+            self.training_bar.set_postfix(loss=kwargs["logs"]["loss"])
+
+
+def _dataset(clips: Clips, examples: pd.DataFrame, one_window: bool) -> Dataset:
+    def with_windows(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        windows = [clips.windows(index) for index in batch["clip"]]
+        if one_window:
+            windows = [[each[int(torch.randint(len(each), ()))]] for each in windows]
+        types = clips.table["recording_type"].iloc[batch["clip"]]
+        kinds = [[kind] * len(each) for kind, each in zip(types, windows, strict=True)]
+        return batch | {"windows": windows, "recording_types": kinds}
+
+    return Dataset.from_pandas(examples.reset_index(names="clip")).with_transform(with_windows)
+
+
+def _last_whole_checkpoint(folder: Path) -> str | None:
+    """The Trainer writes its state last, so a checkpoint without it was cut short."""
+    with processes().main_process_first():
+        while (last := get_last_checkpoint(folder) if folder.is_dir() else None) is not None:
+            if Path(last, STATE).is_file():
+                logger.info("Going on from %s", Path(last).name)
+                break
+            shutil.rmtree(last)
+    return last
