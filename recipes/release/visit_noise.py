@@ -12,7 +12,8 @@ import math
 from argparse import ArgumentParser, Namespace
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -24,13 +25,16 @@ from voice_disorder.audio.clips import PreparedSession
 from voice_disorder.audio.sessions import RECORDING_TYPES, DatasetSessions, Session
 from voice_disorder.evaluation.robustness import Perturbation, perturbed, real_room
 from voice_disorder.measures import session_measures
-from voice_disorder.model.answer import Rules, answers
+from voice_disorder.model.answer import Rules
 from voice_disorder.model.pipeline import VoiceDisorderPipeline
 from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.screening.rows import measure_cells
 from voice_disorder.screening.visits import (
+    ANY_SETUP,
     NOISE_FILE,
     NOT_COMPARABLE,
+    SAME_SETUP,
+    SETUPS,
     UNCHANGED,
     Comparison,
     Visit,
@@ -44,13 +48,14 @@ from voice_disorder.storage import cache_folder, digest, write_text
 STABLE, HOARSER = ("again", "again, in a room"), "again, made hoarser"
 BOTH = "sentence+vowel"
 TYPES = (BOTH, *RECORDING_TYPES)
-EXPERT_OUTPUTS = ("expert_logits", "expert_ratings")
 COVERAGE = 0.95
+CLEARLY_WORSE = 30  # points of CAPE-V severity
 
 
 @dataclass
 class Speaker:
     is_held_out: bool
+    severity: float  # by the clinicians
     visits: dict[tuple[str, str], Visit]  # by condition and recording types
 
 
@@ -96,13 +101,13 @@ def visits_in(pipe: VoiceDisorderPipeline, session: Session, *, measures: bool) 
     prepared = pipe.preprocess(session, measures=True)
     if not isinstance(prepared, PreparedSession):
         return {}
-    rules, output, visits = pipe.model.config.rules, pipe.forward(prepared), {}
+    visits = {}
     for types in TYPES:
         if set(types.split("+")) <= set(prepared.recording_types):
-            mask = np.array([[1 if kind in types else np.nan] for kind in RECORDING_TYPES])
-            logits, rated = (output[key].numpy() * mask for key in EXPERT_OUTPUTS)
-            [answer] = answers(rules, logits, rated, [prepared.warnings])
-            visits[types] = visit_of(answer, rules, "")
+            pairs = zip(prepared.windows, prepared.recording_types, strict=True)
+            windows, kinds = zip(*(pair for pair in pairs if pair[1] in types), strict=True)
+            answer = pipe(replace(prepared, windows=list(windows), recording_types=list(kinds)))
+            visits[types] = visit_of(answer, pipe.model.config.rules, "")
     if measures and BOTH in visits:
         found, whole = measured(prepared), visits[BOTH]
         whole.values |= measure_cells(found)
@@ -116,6 +121,7 @@ def score_speakers(arguments: Namespace) -> list[Speaker]:
     first, again = sessions_by_speaker(arguments.pvqd), sessions_by_speaker(arguments.again)
     folds = pd.read_csv(arguments.run / "folds.csv").groupby("speaker")["fold"].first()
     room, names = real_room(arguments.rooms, arguments.noise), sorted(first.keys() & again.keys())
+    severity = load_corpus(arguments.pvqd).to_pandas().groupby("speaker")["capev_severity"].mean()
     speakers = []
     for folder in sorted(arguments.run.glob("folds/*/model")):
         pipe = load_pipeline(folder, "cpu")
@@ -128,7 +134,7 @@ def score_speakers(arguments: Namespace) -> list[Speaker]:
                     for condition, session in sessions
                     for types, visit in visits_in(pipe, session, measures=is_measured).items()
                 }
-                speakers.append(Speaker(is_held_out, visits))
+                speakers.append(Speaker(is_held_out, severity[name], visits))
     if not speakers:
         raise SystemExit(f"{arguments.run} has no fold models that left out these speakers.")
     return speakers
@@ -157,39 +163,36 @@ def fit(speakers: list[Speaker], rules: Rules) -> dict[str, dict[str, float]]:
         for condition in STABLE
         for types in TYPES
     }
+
+    def limits(column: str, types: str) -> dict[str, float]:
+        same, other = (limit(pairs[condition, types], column) for condition in STABLE)
+        found = {SAME_SETUP: same, ANY_SETUP: float(np.max([same, other]))}
+        return {setup: each for setup, each in found.items() if not math.isnan(each)}
+
     for name, scale in rules.ratings.items():
-        found = {t: np.max([limit(pairs[c, t], f"rating_{name}") for c in STABLE]) for t in TYPES}
-        scale["noise"] = {types: float(each) for types, each in found.items() if each >= 0}
-    measures = {}
-    for figure in figures_of(rules):
-        # Pitch follows the text and the vowel, and the corpus's cutting sets the phonation time.
-        if figure.measure.of_quality:
-            same, other = (limit(pairs[each, BOTH], figure.column) for each in STABLE)
-            found = {"same_setup": same, "any_setup": float(np.max([same, other]))}
-            measures[figure.column] = {key: each for key, each in found.items() if each >= 0}
-    return measures
+        found = {types: limits(f"rating_{name}", types) for types in TYPES}
+        scale["noise"] = {types: each for types, each in found.items() if len(each) == len(SETUPS)}
+    # Pitch follows the text and the vowel, and the corpus's cutting sets the phonation time.
+    return {f.column: limits(f.column, BOTH) for f in figures_of(rules) if f.measure.of_quality}
 
 
-def check(speakers: list[Speaker], rules: Rules) -> None:
-    """Print the verdicts, and how often each figure alone is called changed."""
+def check(speakers: list[Speaker], rules: Rules, setup: str) -> None:
+    """Print the verdicts, and how often each measure alone is called changed."""
     for speaker in speakers:
         for (_, types), visit in speaker.visits.items():
+            visit.same_setup = setup == SAME_SETUP
             for name, scale in rules.ratings.items():
                 if types in scale["noise"]:
                     visit.rating_noise[f"rating_{name}"] = scale["noise"][types]
-    print_verdicts("The ratings' measured noise", speakers, rules)
-    for same_setup in (False, True):
-        for speaker in speakers:
-            for visit in speaker.visits.values():
-                visit.same_setup = same_setup
-        counts: dict[str, dict[str, str]] = defaultdict(dict)
-        for condition in (*STABLE, HOARSER):
-            found = list(compared(speakers, condition, BOTH, rules))
-            for column in measure_noise():
-                verdicts = Counter(each.changes[column].verdict for each in found)
-                judged = verdicts.total() - verdicts[NOT_COMPARABLE] - verdicts[None]
-                counts[condition][column] = f"{judged - verdicts[UNCHANGED]} of {judged}"
-        print(f"\nMeasures called changed, {same_setup=}", pd.DataFrame(counts), sep="\n")
+    print_verdicts(f"Verdicts, {setup}", speakers, rules)
+    counts: dict[str, dict[str, str]] = defaultdict(dict)
+    for condition in (*STABLE, HOARSER):
+        found = list(compared(speakers, condition, BOTH, rules))
+        for column in measure_noise():
+            verdicts = Counter(each.changes[column].verdict for each in found)
+            judged = verdicts.total() - verdicts[NOT_COMPARABLE] - verdicts[None]
+            counts[condition][column] = f"{judged - verdicts[UNCHANGED]} of {judged}"
+    print(f"\nMeasures called changed, {setup}", pd.DataFrame(counts), sep="\n")
 
 
 def print_verdicts(title: str, speakers: list[Speaker], rules: Rules) -> None:
@@ -198,6 +201,13 @@ def print_verdicts(title: str, speakers: list[Speaker], rules: Rules) -> None:
         for condition in (*STABLE, HOARSER)
         for types in TYPES
     }
+    for types in TYPES:
+        counts["a worse speaker", types] = Counter(
+            compare(mild.visits["first", types], severe.visits["first", types], rules).verdict
+            for mild, severe in permutations(speakers, 2)
+            if severe.severity - mild.severity >= CLEARLY_WORSE
+            and all(("first", types) in each.visits for each in (mild, severe))
+        )
     print(f"\n{title}", pd.DataFrame(counts).T.fillna(0).astype(int).to_string(), sep="\n")
 
 
@@ -218,10 +228,15 @@ def main() -> None:
     write_text(config_file, json.dumps(config, indent=2) + "\n")
     held_out = [each for each in speakers if each.is_held_out]
     print(f"Fitted on {len(speakers) - len(held_out)} speakers, checked on {len(held_out)}.")
-    print(pd.DataFrame({name: scale["noise"] for name, scale in rules.ratings.items()}).T)
-    print(pd.DataFrame(measures).T)
-    print_verdicts("The noise that the ratings' intervals imply", held_out, rules)
-    check(held_out, rules)
+    ratings = {
+        f"{name}, {types}": noise
+        for name, scale in rules.ratings.items()
+        for types, noise in scale["noise"].items()
+    }
+    print(pd.DataFrame(ratings | measures).T)
+    print_verdicts("Verdicts of a model without measured noise", held_out, rules)
+    for setup in SETUPS:
+        check(held_out, rules, setup)
 
 
 if __name__ == "__main__":

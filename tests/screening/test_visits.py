@@ -18,7 +18,10 @@ def rules_of(name="severity", **scale):
     return Rules(Task.of("status"), ratings={name: {"minimum": 0, "maximum": 100} | scale})
 
 
-MEASURED = rules_of(noise={BOTH: 12, "vowel": 20}, half_width={BOTH: [20, 0]})
+MEASURED = rules_of(
+    noise={BOTH: {"same_setup": 6, "any_setup": 12}, "vowel": {"any_setup": 20}},
+    half_width={BOTH: [20, 0]},
+)
 
 
 def visit(rating, rules=MEASURED, name="", sentence=True, measures=None, **fields):
@@ -86,10 +89,11 @@ def test_another_models_ratings_leave_the_verdict_to_the_first_comparable_measur
 
 def test_one_room_and_microphone_let_a_smaller_change_show():
     noise = measure_noise()["avqi"]
-    later = visit(50, measures={"avqi": (noise["same_setup"] + noise["any_setup"]) / 2})
+    later = visit(59, measures={"avqi": (noise["same_setup"] + noise["any_setup"]) / 2})
     for same_setup, verdict in ((False, "unchanged"), (True, "worse")):
         earlier = visit(50, measures={"avqi": 0}, same_setup=same_setup)
-        assert compare(earlier, later, MEASURED).changes["avqi"].verdict == verdict
+        comparison = compare(earlier, later, MEASURED)
+        assert comparison.verdict == comparison.changes["avqi"].verdict == verdict
 
 
 def test_a_refused_or_faulty_visit_is_passed_over_in_the_table_and_the_plot():

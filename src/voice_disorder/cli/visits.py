@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--same-setup",
         action="store_true",
-        help="each patient's visits share a room and a microphone, so the measures have less noise",
+        help="each patient's visits share a room and a microphone, so smaller changes count",
     )
     add_model(parser)
     add_language(parser)

@@ -23,8 +23,9 @@ class RatingScale(TypedDict):
     weights: NotRequired[dict[str, float]]
     # By the types heard, such as `sentence+vowel`: a and b of the half-width `a + b * value`.
     half_width: NotRequired[dict[str, list[float]]]
-    # Likewise: the change that an unchanged voice seldom exceeds, if that was measured.
-    noise: NotRequired[dict[str, float]]
+    # Likewise: the change that an unchanged voice seldom exceeds, in the `same_setup` and in
+    # `any_setup` of room and microphone, if that was measured.
+    noise: NotRequired[dict[str, dict[str, float]]]
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ HEADLINES = {
     NOT_COMPARABLE: "Not comparable",
 }
 ANY_SETUP = "The noise covers another take and another room."
-SAME_SETUP = "The measures' noise holds only for the same room and microphone."
+SAME_SETUP = "The noise holds only for the same room and microphone."
 NOISE_NOTE = (
     "It leaves out how a voice varies from day to day. Use the same microphone, distance and text "
     "at every visit."

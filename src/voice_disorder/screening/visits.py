@@ -17,6 +17,7 @@ from voice_disorder.screening.rows import measure_cells, rating_column
 
 NOISE_FILE = Path(__file__).parent / "assets" / "measure_noise.json"
 BETTER, WORSE, UNCHANGED, NOT_COMPARABLE = "better", "worse", "unchanged", "not_comparable"
+SAME_SETUP, ANY_SETUP = SETUPS = "same_setup", "any_setup"  # of room and microphone
 SCORE = f"score_{PATHOLOGICAL}"
 # One figure gives the verdict, since every further one would add false changes. It is the overall
 # rating, or else the first of these measures that can be compared.
@@ -45,7 +46,7 @@ class Visit:
     model: str | None = None  # its digest
     recording_types: list[str] = field(default_factory=list)  # none if it was refused
     values: dict[str, float | None] = field(default_factory=dict)  # by their columns' names
-    rating_noise: dict[str, float] = field(default_factory=dict)
+    rating_noise: dict[str, dict[str, float]] = field(default_factory=dict)  # by column and setup
     warnings: list[str] = field(default_factory=list)  # their codes
     cautions: dict[str, list[str]] = field(default_factory=dict)  # by code, the columns affected
     microphone: str = ""
@@ -100,7 +101,7 @@ def visit_of(answer: Answer, rules: Rules, name: str, microphone: str = "") -> V
         elif rating["high"] - rating["low"] < scale["maximum"] - scale["minimum"]:
             # At worst, all of the rating's error is noise, drawn anew at each visit.
             half_width = max(rating["high"] - rating["value"], rating["value"] - rating["low"])
-            visit.rating_noise[column] = math.sqrt(2) * half_width
+            visit.rating_noise[column] = dict.fromkeys(SETUPS, math.sqrt(2) * half_width)
     if measures := answer.get("measures"):
         cautions: list[Caution] = measures["cautions"]
         visit.values |= measure_cells(measures)
@@ -216,10 +217,12 @@ def _change(figure: Figure, earlier: Visit, later: Visit, *, is_comparable: bool
 
 
 def _noise(figure: Figure, earlier: Visit, later: Visit) -> float | None:
+    setup = SAME_SETUP if earlier.same_setup else ANY_SETUP
     if not figure.of_model:
-        setup = "same_setup" if earlier.same_setup else "any_setup"
         return measure_noise().get(figure.column, {}).get(setup)
-    first, second = (each.rating_noise.get(figure.column) for each in (earlier, later))
+    first, second = (
+        each.rating_noise.get(figure.column, {}).get(setup) for each in (earlier, later)
+    )
     return None if first is None or second is None else math.sqrt((first**2 + second**2) / 2)
 
 
