@@ -18,11 +18,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import ndimage
+import soxr
 
 from voice_disorder import load_corpus
 from voice_disorder.audio.clips import PreparedSession
+from voice_disorder.audio.loading import SAMPLING_RATE
 from voice_disorder.audio.sessions import RECORDING_TYPES, DatasetSessions, Session
+from voice_disorder.enrich.synthesizers.hoarse import make_hoarse
 from voice_disorder.evaluation.robustness import Perturbation, perturbed, real_room
 from voice_disorder.measures import session_measures
 from voice_disorder.model.answer import Rules
@@ -49,6 +51,7 @@ STABLE, HOARSER = ("again", "again, in a room"), "again, made hoarser"
 BOTH = "sentence+vowel"
 TYPES = (BOTH, *RECORDING_TYPES)
 COVERAGE = 0.95
+HOARSENESS = 0.6  # of both roughness and breathiness, where 1 is severe
 CLEARLY_WORSE = 30  # points of CAPE-V severity
 
 
@@ -60,17 +63,8 @@ class Speaker:
 
 
 def hoarser(samples: np.ndarray, rate: int, rng: np.random.Generator) -> dict[str, object]:
-    """Unsteady cycles, unsteady loudness, and breath noise that follows the voice."""
-
-    def wobble() -> np.ndarray:
-        drawn = ndimage.gaussian_filter1d(rng.normal(size=len(samples)), 0.002 * rate)
-        return drawn / drawn.std()
-
-    times = np.cumsum(1 + 0.03 * wobble())
-    voice = np.interp(times, np.arange(len(samples)), samples) * (1 + 0.15 * wobble())
-    level = np.sqrt(ndimage.uniform_filter1d(voice**2, rate // 100).clip(0))
-    voice += 0.15 * level * rng.normal(size=len(voice))
-    return {"array": 0.5 * voice / np.abs(voice).max(), "sampling_rate": rate}
+    voice = make_hoarse(soxr.resample(samples, rate, SAMPLING_RATE), HOARSENESS, HOARSENESS, rng)
+    return {"array": voice, "sampling_rate": SAMPLING_RATE}
 
 
 def sessions_by_speaker(source: str) -> dict[str, Session]:
@@ -108,6 +102,7 @@ def visits_in(pipe: VoiceDisorderPipeline, session: Session, *, measures: bool) 
             windows, kinds = zip(*(pair for pair in pairs if pair[1] in types), strict=True)
             answer = pipe(replace(prepared, windows=list(windows), recording_types=list(kinds)))
             visits[types] = visit_of(answer, pipe.model.config.rules, "")
+            visits[types].model = None  # the fold models stand in for one model
     if measures and BOTH in visits:
         found, whole = measured(prepared), visits[BOTH]
         whole.values |= measure_cells(found)

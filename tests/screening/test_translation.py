@@ -7,6 +7,7 @@ from voice_disorder import app
 from voice_disorder.audio import checks
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.measures.cautions import CAUSES
+from voice_disorder.model.answer import CONDITIONS
 from voice_disorder.screening import history, visits
 from voice_disorder.screening.translation import (
     LANGUAGES,
@@ -40,6 +41,7 @@ def test_a_reworded_message_has_not_lost_its_translation():
     ]
     for table in (checks._CAUSES, CAUSES, visits.REASONS, history.HEADLINES):
         texts += table.values()
+    texts += [text.format(kind) for text in CONDITIONS.values() for kind in ("sentence", "vowel")]
     sentences = {NUMBER.sub("#", each) for text in texts for each in SENTENCE_BREAK.split(text)}
     assert sentences - translations("de").keys() == set()
 
