@@ -21,7 +21,7 @@ from tqdm import tqdm
 from voice_disorder import RecordingError, VoiceDisorderFeatureExtractor, load_corpus
 from voice_disorder.audio.frames import analyse
 from voice_disorder.audio.loading import SAMPLING_RATE, load_recording
-from voice_disorder.audio.recognition import speech_measures
+from voice_disorder.audio.segments import speech_measures
 from voice_disorder.evaluation.robustness import PERTURBATIONS
 
 EXTRACTOR = VoiceDisorderFeatureExtractor()

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.calibration import calibration_curve
 
-from voice_disorder.evaluation.metrics.classes import Outcomes
-from voice_disorder.evaluation.metrics.confidence import (
+from voice_disorder.evaluation.metrics.classes import (
+    Outcomes,
     accuracy_by_share_answered,
     answered,
     calibration_error,

@@ -6,8 +6,7 @@ from markdown_it import MarkdownIt
 
 from voice_disorder import VoiceDisorderConfig
 from voice_disorder.evaluation import write_evaluation
-from voice_disorder.hub.cards import model_card
-from voice_disorder.hub.markdown import table
+from voice_disorder.hub.cards import model_card, table
 from voice_disorder.model.task import Task
 
 LABELS = ["healthy", "pathological"]

@@ -8,7 +8,7 @@ from peft import LoraConfig
 from transformers import pipeline
 
 from voice_disorder import VoiceDisorderModel
-from voice_disorder.hub.publishing import usage_line
+from voice_disorder.hub.cards import usage_line
 from voice_disorder.screening.loading import load_model
 
 

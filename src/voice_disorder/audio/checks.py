@@ -11,8 +11,7 @@ import numpy as np
 from .errors import RecordingError, warning
 from .frames import Frames, decibels
 from .loading import SAMPLING_RATE, Waveform
-from .recognition import sentence_odds
-from .segments import Span
+from .segments import Span, sentence_odds
 from .settings import ClipSettings
 from .sound_kinds import MIN_FAMILIAR_ODDS, SURE_VOICE_ODDS, Sound
 

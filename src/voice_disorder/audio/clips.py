@@ -11,8 +11,7 @@ from .errors import RecordingError, warning
 from .foreground import other_sounds
 from .frames import HOP, analyse, decibels
 from .loading import SAMPLING_RATE, Waveform, load_recording
-from .recognition import sentence_odds
-from .segments import Part, Span, normalise_level, split, voice_span
+from .segments import Part, Span, normalise_level, sentence_odds, split, voice_span
 from .sessions import RECORDING_TYPES, as_session
 from .settings import DEFAULT_SETTINGS, ClipSettings
 from .sound_kinds import SURE_VOICE_ODDS, judge_sound

@@ -15,13 +15,15 @@ from voice_disorder.evaluation.metrics import scope, subgroups
 from voice_disorder.evaluation.metrics.baselines import CONDITIONS, baseline_draws
 from voice_disorder.evaluation.metrics.bootstrap import Draws, Estimate, estimate, speaker_weights
 from voice_disorder.evaluation.metrics.classes import (
+    answered,
+    calibration_error,
     class_draws,
     class_estimates,
     expert_outcomes,
     gated_outcomes,
     matched_auc_draws,
+    reliability,
 )
-from voice_disorder.evaluation.metrics.confidence import answered, calibration_error, reliability
 from voice_disorder.evaluation.metrics.ratings import (
     against_panel,
     number_draws,

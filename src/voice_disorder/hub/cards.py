@@ -1,20 +1,99 @@
-"""A model's card, filled from its configuration and its run."""
+"""The cards of a model and of a corpus, with the credits and licences that they pass on."""
 
-from collections.abc import Iterator, Mapping
+import html
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from huggingface_hub import ModelCardData
+from datasets import Features
+from huggingface_hub import CardData, DatasetCardData, ModelCardData
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
-from voice_disorder.hub.markdown import fill_card
-from voice_disorder.hub.publishing import usage_line
-from voice_disorder.hub.terms import Terms
+from voice_disorder.corpora import CREDITS, NON_COMMERCIAL, NOT_REDISTRIBUTABLE
+from voice_disorder.hub.pseudonyms import MIN_GROUP
 from voice_disorder.model.configuration import VoiceDisorderConfig
+from voice_disorder.model.saving import CARD_MARK
 
 LIBRARIES = ("torch", "transformers", "av", "soxr")
 # A recipe's other text may be a path, so the card shows only these and the numbers.
 PUBLIC_WORDS = {"gate", "method", "mode", "pooling", "synthesizer"}
+CPML = "CPML"
+CPML_LINK = "https://coqui.ai/cpml"
+# By the start of a Hub name. ALM's AudioSet checkpoints come from the ARCH project.
+NON_COMMERCIAL_BACKBONES = {
+    "ALM/": "CC BY-NC-SA 4.0",
+    "facebook/mms-": "CC BY-NC 4.0",
+}
+# Emphasis, code, links, cells, maths and the addresses that turn into links unasked.
+MARKUP = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What `terms.md` says, and the licence in a card's metadata.
+
+    Args:
+        corpora: The names of the corpora that were used.
+        licences: Those that synthesizers passed on.
+        backbones: By Hub name, the licence in a pre-trained network's own card, if it is known.
+        credits: By name, the `title`, `makers`, `licence` and `url` of further public data.
+    """
+
+    corpora: Collection[str] = ()
+    licences: Collection[str] = ()
+    backbones: Mapping[str, str | None] = field(default_factory=dict)
+    credits: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+
+    @property
+    def public(self) -> dict[str, Mapping[str, str]]:
+        return {name: CREDITS[name] for name in self.corpora if name in CREDITS} | {**self.credits}
+
+    @property
+    def names(self) -> dict[str, str]:
+        """A user's own corpus is named after a folder, which may name a clinic or a patient."""
+        own = sorted(set(self.corpora) - set(self.public))
+        numbered = {name: f"corpus {number}" for number, name in enumerate(own, 1)}
+        return {name: numbered.get(name, name) for name in self.corpora}
+
+    @property
+    def own_corpora(self) -> list[str]:
+        return sorted(shown for name, shown in self.names.items() if name not in self.public)
+
+    @property
+    def credit_rows(self) -> list[list[str]]:
+        return [
+            [credit["title"], credit["makers"], credit["licence"], _link(credit["url"])]
+            for credit in self.public.values()
+        ]
+
+    @property
+    def non_commercial(self) -> dict[str, str]:
+        """By corpus or backbone, the licence that forbids commercial use."""
+        corpora = [CREDITS[name] for name in self.corpora if name in NON_COMMERCIAL]
+        found = {credit["title"]: credit["licence"] for credit in corpora}
+        for name, declared in self.backbones.items():
+            known = NON_COMMERCIAL_BACKBONES.items()
+            licence = next((terms for start, terms in known if name.startswith(start)), declared)
+            if licence and "-nc" in licence.casefold():
+                found[name] = licence
+        return found
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """Always `other`: a card passes terms on, and grants nothing in its publisher's name."""
+        if CPML in self.licences:
+            name = "coqui-public-model-license"
+            return {"license": "other", "license_name": name, "license_link": CPML_LINK}
+        name = "non-commercial" if self.non_commercial else "terms-of-the-recordings"
+        return {"license": "other", "license_name": name}
+
+
+def _link(url: str) -> str:
+    is_known = any(url == credit["url"] for credit in CREDITS.values())
+    return Markup(f"<{url}>") if is_known else url
 
 
 def model_card(
@@ -100,3 +179,71 @@ def _settings(section: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
         public = (int, float, str) if key in PUBLIC_WORDS else (int, float)
         if items and all(isinstance(item, public) for item in items):
             yield f"{prefix}{key}: {', '.join(map(str, items))}"
+
+
+def dataset_card(
+    splits: Mapping[str, Sequence[Mapping[str, Any]]],
+    features: Features,
+    licences: Sequence[str],
+    kept: Sequence[str],
+) -> str:
+    """The text of README.md, from each split's rows. Its metadata tells `datasets` the splits."""
+    corpora = sorted({row["corpus"] for rows in splits.values() for row in rows})
+    data_files = [{"split": name, "path": f"data/{name}-*.parquet"} for name in splits]
+    terms = Terms(corpora, licences)
+    metadata: dict[str, Any] = {
+        "task_categories": ["audio-classification"],
+        "tags": ["voice-disorder", "medical", "audio"],
+        **terms.metadata,
+        "configs": [{"config_name": "default", "data_files": data_files}],
+    }
+    return fill_card(
+        "dataset_card.md",
+        DatasetCardData(**metadata),
+        corpora=corpora,
+        splits=[[name, *_counts(rows)] for name, rows in splits.items()],
+        origins={row["origin"] for rows in splits.values() for row in rows},
+        columns=list(features),
+        usage_line=Markup(usage_line("org/name")),
+        terms=terms,
+        kept=kept,
+        min_group=MIN_GROUP,
+        private_only=sorted(NOT_REDISTRIBUTABLE.intersection(corpora)),
+    )
+
+
+def _counts(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    counts = [len(rows), *(len({row[name] for row in rows}) for name in ("session", "speaker"))]
+    counts += [sum(row["status"] == s for row in rows) for s in ("healthy", "pathological")]
+    return [f"{count:,}" for count in counts]
+
+
+def usage_line(source: str) -> str:
+    """The line of a card's snippet that a push points at the repo."""
+    return f'SOURCE = "{source}"  {CARD_MARK}'
+
+
+def as_text(value: object) -> str:
+    """Markdown that shows `value` as it is. Only `Markup` passes unescaped."""
+    if isinstance(value, Markup):
+        return value
+    line = " ".join("".join(c if c.isprintable() else " " for c in str(value)).split())
+    return html.escape(MARKUP.sub(r"\\\g<0>", line), quote=False)
+
+
+def table(rows: Iterable[Sequence[object]], *header: str) -> Markup:
+    lines = [header, ["---"] * len(header), *rows]
+    return Markup("\n".join(f"| {' | '.join(map(as_text, line))} |" for line in lines))
+
+
+def fill_card(template: str, metadata: CardData, **values: object) -> str:
+    environment = Environment(
+        loader=PackageLoader("voice_disorder.hub"),
+        finalize=as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["table"] = table
+    body = re.sub(r"\n{3,}", "\n\n", environment.get_template(template).render(values))
+    return f"---\n{metadata.to_yaml()}\n---\n\n{body.strip()}\n"

@@ -16,7 +16,7 @@ from voice_disorder.audio.errors import RecordingError
 from voice_disorder.corpora import CREDITS, NOT_REDISTRIBUTABLE, checked_corpus
 from voice_disorder.corpora.hub import load_pushed_corpus as load_pushed_corpus
 from voice_disorder.enrich import licences_of
-from voice_disorder.hub.dataset_card import dataset_card
+from voice_disorder.hub.cards import dataset_card
 from voice_disorder.hub.pseudonyms import Row, bare_audio, pseudonymised, shared_features
 from voice_disorder.hub.publishing import Destination
 from voice_disorder.model.saving import CARD, CARD_MARK

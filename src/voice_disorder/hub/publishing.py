@@ -20,6 +20,7 @@ from huggingface_hub import (
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError, RevisionNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
+from voice_disorder.hub.cards import model_card, usage_line
 from voice_disorder.locations import hub_errors
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.saving import CARD, CARD_MARK, OWN_WEIGHTS, outdated_files
@@ -31,11 +32,6 @@ USAGE_LINE = re.compile(rf'^SOURCE = ".*"  {CARD_MARK}(?=\r?$)', re.MULTILINE)
 SEAL = re.compile(r"\n<!-- pushed: (\w+) -->\n")
 TIMEOUT_S = 30
 LOG_IN = "Run `hf auth login` or set HF_TOKEN, with a token that may write."
-
-
-def usage_line(source: str) -> str:
-    """The line of a card's snippet that a push points at the repo."""
-    return f'SOURCE = "{source}"  {CARD_MARK}'
 
 
 @dataclass
@@ -184,8 +180,6 @@ def push_saved(
 
 
 def _model_card(folder: Path, tags: Sequence[str]) -> str:
-    from voice_disorder.hub.cards import model_card  # it imports this module
-
     if (folder / CARD).exists():
         text = (folder / CARD).read_text(encoding="utf-8")
     else:

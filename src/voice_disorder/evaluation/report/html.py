@@ -8,8 +8,7 @@ import pandas as pd
 
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES, FOLDS
 from voice_disorder.evaluation.metrics.bootstrap import RESAMPLES
-from voice_disorder.evaluation.metrics.classes import MAX_AGE_GAP_YEARS
-from voice_disorder.evaluation.metrics.confidence import BINS
+from voice_disorder.evaluation.metrics.classes import BINS, MAX_AGE_GAP_YEARS
 from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS
 from voice_disorder.evaluation.report import summary
 from voice_disorder.evaluation.report.plots import block_plots

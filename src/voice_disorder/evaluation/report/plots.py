@@ -12,8 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
-from voice_disorder.evaluation.metrics.classes import Outcomes, expert_outcomes, gated_outcomes
-from voice_disorder.evaluation.metrics.confidence import accuracy_by_share_answered
+from voice_disorder.evaluation.metrics.classes import (
+    Outcomes,
+    accuracy_by_share_answered,
+    expert_outcomes,
+    gated_outcomes,
+)
 from voice_disorder.model.task import Task
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
