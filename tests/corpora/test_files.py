@@ -1,6 +1,7 @@
 import os
 import sys
 import tempfile
+import zipfile
 
 import pytest
 
@@ -81,17 +82,29 @@ def test_a_mistyped_path_is_not_taken_for_a_hub_name(folder, monkeypatch, name):
         load_corpus(name)
 
 
-@pytest.mark.parametrize("stored", ["Mu\u0308ller".encode(), "Müller".encode(), b"M\x81ller"])
-def test_a_zips_names_are_utf8_or_refused(tmp_path, write_zip, stored):
+def zip_with_name(path, write_zip, stored, system):
+    """`stored` is the name's bytes, without the flag for UTF-8. System 0 is Windows, 3 Unix."""
     stand_in = "x" * len(stored)
     members = {f"{stand_in}.wav": b"sound", "metadata.csv": "file,speaker\nMüller.wav,p"}
-    archive = write_zip(tmp_path / "clinic.zip", members)
-    archive.write_bytes(archive.read_bytes().replace(stand_in.encode(), stored))
-    if stored == b"M\x81ller":
-        with pytest.raises(ValueError, match=r"not UTF-8\. Unpack it"):
-            load_corpus(archive)
-    else:
-        assert load_corpus(archive)[0]["audio"]["bytes"] == b"sound"
+    entries = {zipfile.ZipInfo(name): content for name, content in members.items()}
+    for entry in entries:
+        entry.create_system = system
+    path.write_bytes(write_zip(path, entries).read_bytes().replace(stand_in.encode(), stored))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("stored", "system"),
+    [("Mu\u0308ller".encode(), 3), ("Müller".encode(), 3), ("Müller".encode("cp437"), 0)],
+)
+def test_a_zips_names_are_read_as_its_system_writes_them(tmp_path, write_zip, stored, system):
+    archive = zip_with_name(tmp_path / "clinic.zip", write_zip, stored, system)
+    assert load_corpus(archive)[0]["audio"]["bytes"] == b"sound"
+
+
+def test_a_unix_zip_in_another_encoding_is_refused(tmp_path, write_zip):
+    with pytest.raises(ValueError, match=r"not UTF-8\. Unpack it"):
+        load_corpus(zip_with_name(tmp_path / "clinic.zip", write_zip, b"M\xfcller", 3))
 
 
 @pytest.mark.parametrize("damaged", ["a.wav", ".digests.json"])

@@ -1,5 +1,6 @@
 import pytest
 
+from voice_disorder.corpora import load_corpus
 from voice_disorder.corpora.clinic.meanings import Meanings
 
 DIAGNOSES = {
@@ -45,3 +46,22 @@ DIAGNOSES = {
 )
 def test_a_diagnosis_gives_a_status_only_where_that_is_certain(text, status):
     assert Meanings({}).diagnosis(text)[0] == status
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["spouse of Parkinson patient", "withdrawn (reflux)", "nodules: 0", "polyphonic singer"],
+)
+def test_a_disorder_that_is_not_the_speakers_own_gives_no_status(put, text):
+    with pytest.raises(ValueError, match="could mean healthy or pathological"):
+        load_corpus(put(table=f"file,speaker,diagnosis\na.wav,P1,{text}"))
+
+
+def test_a_patient_whose_diagnosis_says_healthy_is_reported(put, caplog):
+    load_corpus(put(table="file,speaker,group,diagnosis\na.wav,P1,patient,normal"))
+    assert "the diagnosis says healthy: row 2" in caplog.text
+
+
+def test_a_lone_letter_is_read_by_its_header_and_its_column(put, facts):
+    corpus = load_corpus(put(table="file,speaker,Age (m),Sexo\na.wav,P1,96,Hombre\nb.wav,P2,60,M"))
+    assert facts(corpus, "age", "sex") == [(8, "male"), (5, "female")]

@@ -10,6 +10,9 @@ from voice_disorder.corpora import load_corpus, read_corpus, read_for_scoring
     ("ids", "named"),
     [
         (["1.23457E+11", "1.23457E+11"], "'1.23457E+11' (row 2)"),
+        (["1.23457E11", "P2"], "'1.23457E11' (row 2)"),
+        (["123457000000", "987654000000"], "'123457000000' (row 2)"),
+        (["13-1", "01-Mar"], "'01-Mar' (row 3)"),
         (["P1", "ditto"], "'ditto' (row 3)"),
         (["P1", "〃"], "(row 3)"),
         (["P1", "same as above"], "(row 3)"),

@@ -198,3 +198,17 @@ def test_coded_visits_in_columns(put, header, first, second, sessions):
 def test_coded_visits_in_paths(put, table, first, second, sessions):
     home = put(first, second, table=table.format(first, second))
     assert len(set(read_for_scoring(home)["session"])) == sessions
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "speaker,vowel_bl,vowel_fu\nP1,a.wav,b.wav",
+        "speaker,vowel_2023,vowel_2024\nP1,a.wav,b.wav",
+        "speaker,file\nP1,P1_M0.wav\nP1,P1_M6.wav",
+        "speaker,file\nP1,P1_pretx.wav\nP1,P1_posttx.wav",
+        "speaker,file\nP1,P1_pretest.wav\nP1,P1_posttest.wav",
+    ],
+)
+def test_a_trials_own_codes_are_visits(put, table):
+    assert len(set(load_corpus(put(table=table))["session"])) == 2

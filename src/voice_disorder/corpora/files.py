@@ -14,6 +14,7 @@ MAX_ZIP_BYTES = 100 * 2**30
 MAX_ZIP_RATIO = 100  # recordings shrink to about half; only padding shrinks a hundredfold
 MAX_MEMBER_BYTES = 2**30
 MAX_FILES = 500_000
+MADE_ON_UNIX = 3  # in a zip's header
 SMALL_ZIP_BYTES = 64 * 2**20
 TABLE_SUFFIXES = frozenset({".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"})
 # Other programs leave files of these kinds everywhere, so only one called metadata is a table.
@@ -112,7 +113,10 @@ def _walk(folder: Path, parts: tuple[str, ...], above: set[Path]) -> Iterator[Fi
 
 def list_zip(path: Path, parts: tuple[str, ...] = ()) -> list[File]:
     try:
-        archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
+        archive = zipfile.ZipFile(path)
+        # Names without the UTF-8 flag are in code page 437, but macOS and Linux write UTF-8.
+        if any(member.create_system == MADE_ON_UNIX for member in archive.infolist()):
+            archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
     except UnicodeDecodeError as error:
         raise ValueError(
             f"{path} holds names that are not UTF-8. Unpack it and pass the folder."

@@ -159,4 +159,6 @@ def parse_age(text: str, header: str) -> float | None:
 def age_unit(header: str) -> str:
     """The unit that a header gives, if it is not years."""
     parts = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
+    if parts[1:] == ["m"]:  # in a cell, it may be the sex
+        return "months"
     return next((word for word in parts if AGE_UNITS.get(word, 1) != 1), "")

@@ -26,6 +26,7 @@ STANDARD_VALUES = {
     "sex": {"female", "male", "unknown"},
     "recording_type": {"vowel", "sentence", "mixed", SKIP, "unknown"},
 }
+SPANISH_MEN = {"hombre", "varon"}
 # As a whole cell these name no disorder.
 NO_DIAGNOSIS = {"none", "nil", "no", "yes", "nad", "wnl", "nd", "ob", "kein", "keine", "ja", "nein"}
 # These leave a status as it is: "Controls (age matched)".
@@ -59,7 +60,7 @@ class Meanings:
     def sexes(self, texts: Iterable[str]) -> dict[str, str | None]:
         """A column's cells. M is male, but mujer beside H for hombre, and either beside V."""
         keys = {text: key(text) for text in texts}
-        letters = {letter for letter in keys.values() if len(letter) == 1}
+        letters = {word[0] for word in keys.values() if len(word) == 1 or word in SPANISH_MEN}
         usual: dict[str, str | None] = dict(SEXES)
         if "v" in letters or "h" in letters:
             usual["m"] = "female" if letters <= {"h", "m"} else None

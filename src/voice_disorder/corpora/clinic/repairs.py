@@ -10,7 +10,9 @@ from voice_disorder.corpora.clinic.vocabulary import header_meaning, is_unknown,
 from voice_disorder.corpora.records import Findings
 from voice_disorder.corpora.text import folded, listed, spelling_key
 
-ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+ROUNDED = re.compile(r"\d(E\+|[.,]\d+E\+?)\d+", re.IGNORECASE)
+ROUNDED_IN_FULL = re.compile(r"[1-9]\d{5}0{6,}")  # 1.23457E+11, given a number format again
+MADE_A_DATE = re.compile(r"\d\d?(-|\. )(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)")
 DITTO = re.compile(
     r"dit+o|do\.|idem|id\.|ibid\.?|dto\.?|dgl\.?|s\. ?o\.|wie oben|siehe oben|cont(\.|'?d|inued)|"
     r"same( (patient|speaker|subject|person|pt|id|visit))?( as (above|before|previous))?|"
@@ -35,8 +37,8 @@ def check_cells(sheet: Sheet, layout: Layout, findings: Findings) -> None:
         if name == "speaker" and (damaged := _damaged_ids(counts, sheet.decimals)):
             raise ValueError(
                 f"{_cells(sheet, column, damaged)}: a spreadsheet has taken these ids for numbers "
-                "and may have dropped digits, so that different people share one. Format the "
-                "column as text, and enter or export the ids again."
+                "or dates and may have dropped digits, so that different people share one. Format "
+                "the column as text, and enter or export the ids again."
             )
 
 
@@ -52,11 +54,15 @@ def _stands_for_another(text: str, name: str, count: int) -> bool:
 
 
 def _damaged_ids(counts: Counter[str], decimals: set[str]) -> set[str]:
-    """1.23457E+11; and a 1.1 in several rows, if it is stored as a number or 1.10 is missing."""
+    """1.23457E+11, 01-Mar; and a repeated 1.1, if it is stored as a number or 1.10 is missing."""
+    long = {text for text in counts if text.isdecimal() and len(text) >= 12}
+    if long and all(map(ROUNDED_IN_FULL.fullmatch, long)):
+        return long
     return {
         text
         for text, count in counts.items()
         if ROUNDED.fullmatch(text)
+        or MADE_A_DATE.fullmatch(text)
         or (count > 1 and text in decimals)
         or (
             re.fullmatch(r"\d+[.,][1-9]", text)

@@ -279,6 +279,15 @@ class Describer:
                     f"of {self.sheet.file.path} says {text!r}. Move the file or mend the row."
                 )
             statuses.append(status if self._has(column) else entry.status)
+        if unexplained := [
+            entry.line
+            for entry, status, text in zip(self.entries, statuses, diagnosis_texts, strict=True)
+            if status == "pathological" and diagnoses[text][0] == "healthy"
+        ]:
+            self.findings.notes.append(
+                "Read as pathological, though the diagnosis says healthy: row "
+                f"{listed(dict.fromkeys(unexplained))}."
+            )
         return statuses, [list(diagnoses[text][1]) for text in diagnosis_texts]
 
     def _ages(self) -> list[float | None]:

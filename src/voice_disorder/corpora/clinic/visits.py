@@ -22,7 +22,8 @@ VISIT = re.compile(
     rf"""(?P<date>{DATE_IN_NAME.pattern}
         | (?<!\d)\d\d?[-.]\d\d?[-.](?:19|20)\d\d(?!\d))
     | (?P<numbered>(?i:{NUMBERED_VISIT.pattern}))
-    | (?P<phase>{_START}(?i:(?:pre|post)(?:[-_ ]?(?:op|operative|treatment|therapy|surgery))?
+    | (?P<phase>{_START}(?i:(?:pre|post)(?:[-_ ]?(?:op|operative|treatment|therapy|surgery)
+        | (?-i:tx|TX|rx|test|treat|surg|injection|intervention))?
         | baseline | before | after | follow[-_ ]?up | initial | intake | discharge
         | prä | vorher | nachher | antes | depois | despu[eé]s | dopo | apr[eè]s){_END})
     | (?P<elapsed>(?i:(?:(?<![^\W_])|(?<=post)|(?<=op)) \d{{1,3}}(?:[.,]\d)?
@@ -38,7 +39,7 @@ VISIT = re.compile(
 SHORT_VISIT = re.compile(r"(?<![^\W_])(?:t|v|tp|fu|time|follow[-_ ]?up)[-_ ]?(\d\d?)\b", re.I)
 # These are visits only where the same task comes under several of them: V1 may be a vowel.
 VISIT_CODE = re.compile(
-    r"(?:v|t|w|wk|fu|tp)\d\d?|bl|fu|eot|eos|screening|review|final|vor|nach|prima|avant"
+    r"(?:v|t|m|w|wk|fu|tp)\d\d?|bl|fu|eot|eos|screening|review|final|vor|nach|prima|avant"
     r"|(?:19|20)\d\d(?:-(?:0[1-9]|1[0-2]))?",
     re.IGNORECASE,
 )
@@ -67,7 +68,8 @@ def visit_in_name(name: str, speaker: str = "") -> str:
 def visit_in_header(header: str) -> str:
     if re.fullmatch(r"v\d+", header, re.IGNORECASE):  # as likely a vowel
         return ""
-    return visit_in_name(spelt_in_full(header)) or " ".join(YEAR.findall(header))
+    codes = filter(VISIT_CODE.fullmatch, re.split(r"[\W_]+", header))
+    return visit_in_name(spelt_in_full(header)) or " ".join(codes)
 
 
 def is_visit(text: str) -> bool:
@@ -78,8 +80,7 @@ def is_visit(text: str) -> bool:
 def is_visit_code(text: str) -> bool:
     """As "V2", "BL" and "month_3_arm_1" are. A bare year may be a figure of any kind."""
     text = re.sub(r"_arm_\d+$", "", text)
-    is_coded = VISIT_CODE.fullmatch(text) or re.fullmatch(r"[mM]\d\d?", text)
-    return is_visit(text) or bool(is_coded and not text.isdecimal())
+    return is_visit(text) or bool(VISIT_CODE.fullmatch(text) and not text.isdecimal())
 
 
 def without_visit(name: str) -> str:

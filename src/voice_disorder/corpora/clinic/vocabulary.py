@@ -114,7 +114,8 @@ SUMMARY_WORDS = {
 }
 # Stems, which also stand inside German compounds and in the Romance languages' spellings.
 DISORDER = re.compile(
-    "nodul|knotchen|pol[yi]p|[cz][yi]st[eis]?[ns]?$|quiste|cisto|paral[yi]|pares[ie]|palsy|lahmung|"
+    "nodul|knotchen|pol[yi]p(?!h)|[cz][yi]st[eis]?[ns]?$|quiste|cisto|paral[yi]|pares[ie]|palsy|"
+    "lahmung|"
     "o?edem|odem|d[yi]s(?:ph|f)on|^a(?:ph|f)on[ie]|d[yi]ston|granulom|papill?om|[ck]ar[cz]inom|"
     "lar[yi]ng(?:it|ocel|ozel|ospas|omal|ect)|cancer|krebs|tumou?r|neoplas|d[yi]splas|keratos|"
     "leu[ck]opla[ksc]|pachyderm|reflu[xj]|reflusso|parkinson|tremor|atro(?:ph|f)|sulcus|lesion|"
@@ -126,9 +127,13 @@ DISORDER = re.compile(
     "^(?:mtd|uvfp|bvfp|vfp|lpr|gerd|sd|adsd|absd|adld|rrp|pvfm|vcd|als|scc|scar|scars|scarring|"
     "web|mass)$"
 )
-# Beside one of these a disorder's name may be denied, doubted or past: "no lesion", "r/o polyp".
+# Beside one of these a disorder's name may be denied, doubted, past or another person's:
+# "no lesion", "r/o polyp", "nodules: 0", "spouse of Parkinson patient".
 HEDGE = re.compile(
-    r"\?|\b(?:no|not|non|none|nil|nothing|never|without|w/o|free|absent|absence|neg|negative|denies|"
+    r"\?|[:=] ?0$|[:= ] ?-$|"
+    r"\b(?:spouse|partner|wife|husband|father|mother|parent|sibling|family|caregiver|carer|"
+    r"angeh\w*|staff|nurse|student|volunteer|withdr[ae]wn?|drop-? ?out|excised|resected)s?\b|"
+    r"\b(?:no|not|non|none|nil|nothing|never|without|w/o|free|absent|absence|neg|negative|denies|"
     r"r/o|ruled?|exclu\w*|query|possibl\w*|probabl\w*|suspect\w*|suspicio\w*|risk|screen\w*|"
     r"unconfirmed|pending|resolved|healed|cured|recovered|removed|remission|history|hx|h/o|s/p|"
     r"former\w*|previous\w*|prior|past|normal\w*|healthy|controls?|gesund\w*|kein\w*|ohne|nicht|"
@@ -138,7 +143,7 @@ HEDGE = re.compile(
 OTHER_TASK = re.compile(
     "cough(?:s|ing)?|husten|breath(?:s|ing)?|respiration|glides?|glissando|siren|ddk|pataka|"
     "diadocho.*|swallow(?:ing)?|singing|laugh(?:ing|ter)?|silence|noise|ambient|calibration|"
-    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram"
+    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|szratio|yawn"
 )
 # What a BIDS task's label may say instead of "vowel" or "sentence".
 TASK_LABELS = _meanings(
