@@ -50,3 +50,10 @@ def test_half_a_second_is_too_little_of_speech_but_enough_of_a_vowel():
         assert "little_voice" in codes(array(synthetic_sentence()[: RATE // 2]), slot)
     for slot in (None, "vowel"):
         assert codes(array(synthetic_vowel(seconds=0.4)), slot) == []
+
+
+def test_a_short_vowel_with_talk_after_it_stays_a_vowel():
+    vowel, talk = MAKERS["vowel"](seconds=0.8), MAKERS["sentence"](seconds=3)
+    recording = EXTRACTOR.prepare(array(np.r_[vowel, np.zeros(RATE), talk]), "vowel")
+    assert [clip.recording_type for clip in recording.clips] == ["vowel", "sentence"]
+    assert [warning["code"] for warning in recording.warnings] == ["mixed_recording"]

@@ -175,29 +175,33 @@ def _typed_takes(
 ) -> tuple[list[Take], list[dict[str, str]]]:
     """Each take as what it is, with warnings where that is not what was given."""
     takes, left_out = _voice_takes(waveform, extent, given_type, settings)
-    causes = {}
-    if len({take.recording_type for take in takes}) > 1:
-        if given_type:
-            causes["mixed_recording"] = (
-                f"it was given as a {given_type}, but holds both a sustained vowel and speech. "
-                "Each was scored as what it is."
-            )
-    else:
-        kind = _heard_type(takes, given_type, settings)
-        if given_type not in (None, kind):
-            takes, left_out = _voice_takes(waveform, extent, kind, settings)
+    kind, causes = _heard_type(takes, given_type, settings), {}
+    if not _are_mixed(takes) and given_type not in (None, kind):
+        # A short vowel with talk after it was not swapped: it is split, as if it had no type.
+        holds_given = any(_heard_type([take], kind, settings) == given_type for take in takes)
+        takes, left_out = _voice_takes(waveform, extent, None if holds_given else kind, settings)
+        if not _are_mixed(takes):
             causes["type_mismatch"] = (
                 f"it was given as a {given_type}, but sounds like a {kind} and was scored as one. "
                 "Check that the recordings were not swapped."
             )
-        if len({take.recording_type for take in takes}) == 1:
-            takes = [replace(take, recording_type=kind) for take in takes]
+    if not _are_mixed(takes):
+        takes = [replace(take, recording_type=kind) for take in takes]
+    elif given_type:
+        causes["mixed_recording"] = (
+            f"it was given as a {given_type}, but holds both a sustained vowel and speech. "
+            "Each was scored as what it is."
+        )
     if left_out:
         seconds = sum(end - start for start, end in _in_seconds(left_out))
         causes["other_sounds"] = (
             f"{seconds:.1f} s of other sound, such as a cough or distant talk, was left out."
         )
     return takes, [warning(code, waveform.name, cause) for code, cause in causes.items()]
+
+
+def _are_mixed(takes: list[Take]) -> bool:
+    return len({take.recording_type for take in takes}) > 1
 
 
 def _heard_type(takes: list[Take], given_type: str | None, settings: ClipSettings) -> str:
