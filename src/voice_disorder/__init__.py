@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from wrapt import register_post_import_hook
+from wrapt import register_post_import_hook, wrap_function_wrapper
 
 if TYPE_CHECKING:
     from voice_disorder.audio.errors import RecordingError as RecordingError
@@ -66,3 +66,16 @@ def _register_when_ready(module: ModuleType) -> None:
 
 for _name in sorted(_AWAITED, reverse=True):
     register_post_import_hook(_register_when_ready, _name)
+
+
+def _keep_private(module: str, method: str, wrapper: str) -> None:
+    """These make public repos, and ask the model nothing. Other models go through as before."""
+
+    def wrapped(*call: Any) -> Any:
+        return getattr(import_module(f"{__name__}.hub.publishing"), wrapper)(*call)
+
+    register_post_import_hook(lambda found: wrap_function_wrapper(found, method, wrapped), module)
+
+
+_keep_private("transformers.trainer", "Trainer.init_hf_repo", "init_trainer_repo")
+_keep_private("peft.peft_model", "PeftModel.push_to_hub", "push_adapter")

@@ -107,7 +107,6 @@ def test_a_public_training_corpus_is_known_under_another_name_and_codec(clinic):
 
     trained = pd.concat([sessions("svd", range(3), False), sessions_of("ward")], ignore_index=True)
     training = {"corpora": ["svd", "ward"], "signatures": sample_signatures(trained)}
-    assert list(training["signatures"]) == ["svd"]
     assert "trained on svd" in plan_scoring(sessions("x", [1], True), "a/b", training).caveats[0]
     assert not plan_scoring(sessions("x", range(3, 9), False), "a/b", training).caveats
 
@@ -123,3 +122,12 @@ def test_a_damaged_list_of_speakers_is_not_taken_for_an_empty_one(tmp_path):
     (tmp_path / "folds.csv").write_text("session;speaker;fold\n")
     with pytest.raises(ValueError, match="cannot be checked"):
         plan_scoring(sessions_of("clinic"), model, TRAINING)
+
+
+def test_a_users_corpus_is_known_without_its_name_or_its_spectra():
+    ward = sessions_of("ward")
+    sample = sample_signatures(ward)["ward"]
+    assert not any(each in "".join(ward["vowel_signature"]) for each in sample)
+    pushed = {"corpora": ["corpus 1"], "signatures": {"corpus 1": sample}}
+    assert "trained on corpus 1" in plan_scoring(ward, "org/name", pushed).caveats[0]
+    assert not plan_scoring(sessions_of("ward", seed=1), "org/name", pushed).caveats

@@ -259,3 +259,11 @@ def test_another_datasets_repo_is_refused(hub, real, tmp_path):
     with pytest.raises(FileExistsError, match="train-00000"):
         push_corpus(real, "org/other")
     assert hub.repos["dataset", "org/other"].head == commit
+
+
+def test_two_clinics_of_one_name_never_share_a_pseudonym(hub, real):
+    north, south = (changed(real.take(2), source_digest=[name] * 2) for name in ("north", "south"))
+    with pytest.raises(ValueError, match="two corpora of one name"):
+        push_corpus({"train": north, "test": south}, "org/name")
+    push_corpus(concatenate_datasets([north, south]), "org/name")
+    assert len(set(load_pushed_corpus("org/name")["real"]["speaker"])) == 2

@@ -20,8 +20,14 @@ from transformers import (
     pipeline,
 )
 
-from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, VoiceDisorderPipeline
+from voice_disorder import (
+    VoiceDisorderConfig,
+    VoiceDisorderFeatureExtractor,
+    VoiceDisorderModel,
+    VoiceDisorderPipeline,
+)
 from voice_disorder.hub.cards import model_card
+from voice_disorder.model.checkpoints import describe_backbone
 from voice_disorder.screening.loading import load_pipeline
 
 TASKS = {
@@ -211,3 +217,14 @@ def test_a_revision_asks_for_the_hub_whatever_lies_here(hub, tiny_model, tmp_pat
     monkeypatch.chdir(tmp_path)
     hub.serve("runs/name", tiny_model)
     assert load_pipeline("runs/name@main").identity["name"] == "runs/name"
+
+
+@pytest.mark.parametrize("typo", ["runs/mueler", "mueler", Path("rnus/mueller")])
+def test_from_pretrained_keeps_a_mistyped_path_here(hub, tmp_path, monkeypatch, typo):
+    (tmp_path / "runs/mueller").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path)
+    classes = (VoiceDisorderModel, VoiceDisorderConfig, VoiceDisorderFeatureExtractor)
+    for load in (describe_backbone, *(each.from_pretrained for each in classes)):
+        with pytest.raises(FileNotFoundError, match="There is no folder"):
+            load(typo)
+    assert hub.requests == []

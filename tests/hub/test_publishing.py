@@ -1,7 +1,9 @@
 import json
 
+import peft
 import pytest
 from huggingface_hub import ModelCard, constants
+from transformers import AutoModel, Trainer, TrainingArguments
 
 from voice_disorder import VoiceDisorderPipeline
 from voice_disorder.model.saving import CODE_MARK
@@ -143,3 +145,42 @@ def test_a_refused_upload_leaves_the_repo_as_it_was(hub, model, route, status):
     message = message_of(model)
     assert message.startswith("Could not push to org/name: ") and "Over quota" in message
     assert hub.repos["model", "org/name"].head == before
+
+
+def trainer_of(model, folder, **options):
+    options = {"hub_model_id": "org/name", "use_cpu": True} | options
+    return Trainer(model, TrainingArguments(folder, **options))
+
+
+@pytest.mark.parametrize("part", ["model", "config", "trainer"])
+def test_a_push_names_no_folder_of_the_users(hub, tiny_model, tmp_path, part):
+    model = load_model(tiny_model)
+    model.config.training = {
+        "corpora": ["Rossi", "svd"],
+        "base_corpora": ["Rossi"],
+        "signatures": {"Rossi": ["00"]},
+    }
+    if part == "trainer":
+        trainer_of(model, tmp_path / "tuned").push_to_hub()
+    else:
+        (model.config if part == "config" else model).push_to_hub("org/name")
+        assert model.config.training["corpora"] == ["Rossi", "svd"]
+    files = hub.files("org/name")
+    assert not any(b"Rossi" in content for content in files.values())
+    assert json.loads(files["config.json"])["training"]["corpora"] == ["corpus 1", "svd"]
+
+
+@pytest.mark.parametrize(("asked", "private"), [(None, True), (False, False)])
+def test_a_trainer_and_peft_publish_only_on_request(hub, tiny_model, tmp_path, asked, private):
+    model = load_model(tiny_model)
+    trainer_of(model, tmp_path / "tuned", push_to_hub=True, hub_private_repo=asked)
+    adapted = peft.get_peft_model(model, peft.LoraConfig(target_modules=["q_proj"]))
+    adapted.push_to_hub("org/adapter", private=asked)
+    assert [repo.private for repo in hub.repos.values()] == [private, private]
+
+
+def test_a_trainer_keeps_our_model_alone_out_of_a_public_repo(hub, model, tiny_backbone, tmp_path):
+    trainer_of(AutoModel.from_pretrained(tiny_backbone), tmp_path / "other", push_to_hub=True)
+    assert not hub.repos["model", "org/name"].private
+    with pytest.raises(PermissionError, match="is public"):
+        trainer_of(model, tmp_path / "tuned").push_to_hub()

@@ -16,7 +16,7 @@ from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.scope import column
 from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB
 from voice_disorder.evaluation.report.verdicts import joined
-from voice_disorder.storage import as_spreadsheet_text
+from voice_disorder.storage import as_spreadsheet_text, digest
 
 SIGNATURES_FILE = "signatures.csv"
 SIGNATURE_COLUMNS = [f"{kind}_signature" for kind in RECORDING_TYPES]
@@ -47,13 +47,14 @@ class Run:
 
 
 def sample_signatures(sessions: pd.DataFrame) -> dict[str, list[str]]:
-    """For `config.training["signatures"]`: a few recordings of each public corpus, to know it by.
+    """For `config.training["signatures"]`: a few recordings of each corpus, to know it by.
 
-    A config is published, so it holds nothing of a user's own recordings.
+    A config is published, so of a user's own signatures it holds only digests. These tell nothing
+    to anyone who lacks the recordings.
     """
     sample = {}
-    for name, corpus in sessions[sessions["corpus"].isin(CREDITS)].groupby("corpus"):
-        signatures = _signatures(corpus)
+    for name, corpus in sessions.groupby("corpus"):
+        signatures = _signatures(corpus) if name in CREDITS else _signatures(corpus).map(digest)
         step = max(1, len(signatures) // SAMPLED_SIGNATURES)
         sample[str(name)] = signatures[::step][:SAMPLED_SIGNATURES].tolist()
     return sample
@@ -70,8 +71,10 @@ def corpora_trained_on(sessions: pd.DataFrame, training: Mapping[str, Any]) -> l
     names = [*training.get("corpora", []), *training.get("base_corpora", [])]
     found = {name for name in names if name.casefold() in here}
     ours = _signatures(sessions)
+    digests = set(ours.map(digest))
     for name, sample in training.get("signatures", {}).items():
-        if any(_same_recordings(ours, pd.Series(sample, dtype=object))):
+        spectra = pd.Series(sample if name in CREDITS else [], dtype=object)
+        if digests.intersection(sample) or any(_same_recordings(ours, spectra)):
             found.add(name)
     return sorted(found)
 

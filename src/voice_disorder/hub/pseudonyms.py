@@ -60,6 +60,16 @@ def pseudonymised(
         for name, split in splits.items()
     }
     rows = [row for table in tables.values() for row in table]
+    folders = {
+        (row["speaker"], row[SOURCE_DIGEST])
+        for row in rows
+        if row.get(SOURCE_DIGEST) and row["origin"] == "real"
+    }
+    if len(folders) > len(dict(folders)):
+        raise ValueError(
+            "The splits hold two corpora of one name, whose speakers would share pseudonyms. Read "
+            "each with a name of its own."
+        )
     # A corpus that nobody named is called after its folder, which may name a clinic or a patient.
     unnamed = sorted({row["corpus"] for row in rows if row.pop(SOURCE_DIGEST, None)})
     names = {name: f"corpus-{number}" for number, name in enumerate(unnamed, 1)}

@@ -12,7 +12,7 @@ from huggingface_hub.errors import HTTPError
 from transformers.utils import logging
 
 from .backbones import Backbone, Cnn1d, Cnn2d, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
-from .saving import CARD, WEIGHTS, WEIGHTS_INDEX, without_bars
+from .saving import CARD, WEIGHTS, WEIGHTS_INDEX, check_not_mistyped, without_bars
 
 FROM_SCRATCH: dict[str, type[Backbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}
 BACKBONES: dict[str, type[Backbone]] = {
@@ -46,6 +46,7 @@ def describe_backbone(
     if source in FROM_SCRATCH:
         config: dict[str, Any] = {"model_type": source}
         return {"source": None, "revision": None, "num_layers": 0, "stored": True, "config": config}
+    check_not_mistyped(source, revision)
     is_folder = Path(source).is_dir()
     file = Path(source, "config.json") if is_folder else _fetch(source, ["config.json"], revision)
     config = json.loads(file.read_text(encoding="utf-8"))

@@ -7,7 +7,15 @@ from transformers import PreTrainedConfig
 
 from .answer import SHARED_EXPERT, Rules
 from .gates import RatingScale
-from .saving import MODEL_TYPE, REMOTE_PIPELINES, RUN_KEY, TASK, PrivatePushMixin, model_folder
+from .saving import (
+    MODEL_TYPE,
+    REMOTE_PIPELINES,
+    RUN_KEY,
+    TASK,
+    PrivatePushMixin,
+    check_not_mistyped,
+    model_folder,
+)
 from .task import STATUS, Detection, Task
 
 FORMAT_VERSION = 2
@@ -107,6 +115,13 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         self.sure_below, self.sure_above = sure_below, sure_above
         self.ratings = {name: (ratings or {})[name] for name in order or ratings or {}}
         self.training = training or {}
+
+    @classmethod
+    def from_pretrained(  # type: ignore[override]
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any
+    ) -> Any:
+        check_not_mistyped(pretrained_model_name_or_path, kwargs.get("revision"))
+        return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
 
     @classmethod
     def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Any:

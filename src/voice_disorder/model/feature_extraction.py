@@ -1,6 +1,7 @@
 """The transformers feature extractor: `audio.clips` with settings that are saved and loaded."""
 
 import logging
+import os
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
@@ -21,7 +22,7 @@ from ..audio.clips import (
 from ..audio.loading import SAMPLING_RATE
 from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
 from ..audio.settings import FORMAT_1_SETTINGS, ClipSettings
-from .saving import PrivatePushMixin
+from .saving import PrivatePushMixin, check_not_mistyped, model_folder
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +56,13 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
         FeatureExtractionMixin.__init__(
             self, sampling_rate=sampling_rate, **kwargs | asdict(settings)
         )
+
+    @classmethod
+    def from_pretrained(  # type: ignore[override]
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any
+    ) -> Any:
+        check_not_mistyped(pretrained_model_name_or_path, kwargs.get("revision"))
+        return super().from_pretrained(model_folder(pretrained_model_name_or_path), *args, **kwargs)
 
     @classmethod
     def from_dict(cls, feature_extractor_dict: dict[str, Any], **kwargs: Any) -> Any:

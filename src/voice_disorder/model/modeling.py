@@ -35,6 +35,7 @@ from .saving import (
     PREPROCESSING,
     REMOTE_CLASSES,
     PrivatePushMixin,
+    check_not_mistyped,
     model_folder,
     replacing_model,
     without_bars,
@@ -336,6 +337,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         Backbones that the model names but does not hold are fetched. The weights are float32,
         however they were stored, unless `dtype` names another type.
         """
+        check_not_mistyped(pretrained_model_name_or_path, kwargs.get("revision"))
         source = model_folder(pretrained_model_name_or_path)
         wants_report = kwargs.pop("output_loading_info", False)
         if kwargs.get("dtype") in (None, "auto") and kwargs.get("torch_dtype") in (None, "auto"):

@@ -81,6 +81,17 @@ def model_folder(source: str | os.PathLike[str]) -> str:
     return os.fspath(source)
 
 
+def check_not_mistyped(source: str | os.PathLike[str], revision: str | None) -> None:
+    """transformers asks the Hub for any path that is missing, and a path can name a patient."""
+    path = Path(source).expanduser()
+    is_local = isinstance(source, os.PathLike) or path.is_absolute() or path.parent.is_dir()
+    if is_local and revision is None and not path.exists():
+        raise FileNotFoundError(
+            f"There is no folder {source}. If it is a name on the Hub, add a revision: "
+            "org/name@main, or revision='main' in `from_pretrained`."
+        )
+
+
 def mark_run(folder: Path) -> None:
     """Let `pipeline` and the Auto classes take a run's folder: they go by its config.json."""
     content = {"model_type": MODEL_TYPE, RUN_KEY: "model"}

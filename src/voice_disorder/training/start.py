@@ -168,7 +168,10 @@ def _built(
 
 
 def _name_and_revision(backbone: str) -> tuple[str, str | None]:
-    return hub_name(backbone) or (str(Path(backbone).expanduser()), None)
+    if backbone in FROM_SCRATCH:
+        return backbone, None
+    # An absolute path is never taken for a name on the Hub.
+    return hub_name(backbone) or (str(Path(backbone).expanduser().absolute()), None)
 
 
 def starting_model(
