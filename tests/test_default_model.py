@@ -1,5 +1,9 @@
 import json
+import os
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +12,8 @@ from transformers import pipeline
 from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, load_corpus
 from voice_disorder.screening.loading import DEFAULT_MODEL
 from voice_disorder.training.recipe import load_recipe
+
+CORPORA = ["coswara", "librispeech", "pvqd", "speechocean", "svd", "uams", "voiced"]
 
 
 def test_it_is_small_and_holds_no_code_or_path():
@@ -29,16 +35,38 @@ def test_it_is_what_the_default_recipe_describes():
     assert {name: settings["layers"] for name, settings in config.experts.items()} == {
         name: recipe.for_expert(name).layers for name in recipe.experts
     }
-    assert (config.gate, config.training["corpora"]) == (recipe.gate, ["pvqd", "svd", "voiced"])
+    assert (config.gate, config.training["corpora"]) == (recipe.gate, CORPORA)
     extractor = VoiceDisorderFeatureExtractor.from_pretrained(DEFAULT_MODEL)
     assert extractor.vowel_window_s == recipe.vowel_window_s
 
 
+def test_the_demo_and_the_readmes_first_example_run_offline_and_quietly(tmp_path):
+    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    example = re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1]
+    script = (
+        "from pathlib import Path; from voice_disorder import demo; demo.main(Path('demo'))\n"
+        f"{example}\nimport json\n"
+        "clear = screen({k: f'demo/synthetic-clear-{k}.wav' for k in ('sentence', 'vowel')})\n"
+        "print(json.dumps([clear, answer]))"
+    )
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=offline, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    clear, hoarse = json.loads(done.stdout.splitlines()[-1])
+    assert (clear["label"], clear["uncertain"]) == ("healthy", False)
+    assert (hoarse["label"], hoarse["uncertain"]) == ("pathological", False)
+    assert list(hoarse["ratings"]) == ["severity", "roughness", "breathiness", "strain"]
+    assert clear["ratings"]["severity"]["value"] < 25 < hoarse["ratings"]["severity"]["value"]
+
+
 @pytest.mark.real_data
 def test_it_scores_the_publishers_own_files_as_it_scores_their_copies(shared):
-    """This one downloads the backbone."""
     screen = pipeline("voice-disorder")
-    for phrase in sorted((shared / "originals/svd/50khz").glob("*-phrase.wav")):
+    phrases = sorted((shared / "originals/svd/50khz").glob("*-phrase.wav"))
+    assert phrases
+    for phrase in phrases:
         number = phrase.name.split("-")[0]
         original = screen({"sentence": phrase, "vowel": phrase.with_name(f"{number}-a_n.wav")})
         copy = screen({"recordings": sorted((shared / "corpora/svd" / number).rglob("*.flac"))})

@@ -19,3 +19,6 @@ def test_a_released_format_gives_its_scores(version, clinic):
     expected = json.loads((folder / "answer.json").read_text())
     assert answer["scores"] == pytest.approx(expected["scores"], abs=1e-3)
     assert (answer["label"], answer["uncertain"]) == (expected["label"], expected["uncertain"])
+    assert list(answer["ratings"]) == list(expected.get("ratings", {}))
+    for name, rating in answer["ratings"].items():
+        assert rating == pytest.approx(expected["ratings"][name], abs=0.1)

@@ -6,10 +6,10 @@ from tiny import tiny_model
 from voice_disorder.model.answer import answers
 from voice_disorder.model.gates import decide
 from voice_disorder.training.calibration import (
-    calibrate_ratings,
     calibrate_scores,
     set_false_alarm_rate,
 )
+from voice_disorder.training.ratings import calibrate_ratings
 from voice_disorder.training.recipe import load_recipe
 
 
@@ -91,6 +91,12 @@ def test_the_false_alarm_rate_holds_with_speech_and_for_a_less_telling_vowel(tin
     set_false_alarm_rate(model, healthy(0), 0.12)
     assert shares(healthy(1)) == pytest.approx([0.12, 0.04, 0.76], abs=0.02)
     assert shares(healthy(2, has_sentence=False))[0] == pytest.approx(0.18, abs=0.02)
+
+
+def test_the_false_alarm_rate_never_lowers_the_threshold(tiny_backbone):
+    model = tiny_model(tiny_backbone, gate="sum")
+    set_false_alarm_rate(model, torch.tensor([2.0, -2.0]) + torch.randn(200, 2, 2) / 10, 0.15)
+    assert model.config.threshold == 0.5
 
 
 def test_intervals_hold_nine_in_ten_and_widen_with_the_rating(tiny_backbone):

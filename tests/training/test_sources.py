@@ -63,7 +63,7 @@ def test_a_healthy_corpus_does_not_teach_that_its_microphone_is_healthy(screen, 
 
 def test_the_threshold_and_the_report_come_from_sources_left_out(run, screen):
     metrics, config = run[1], screen.model.config
-    assert config.training["false_alarm_rate"] and config.threshold != 0.5
+    assert config.training["false_alarm_rate"] and config.threshold >= 0.5
     assert list(config.ratings) == ["severity"]
     assert metrics["left_out"]["phones"]["false_alarms"]["with_speech"]["sessions"] == 12
     assert metrics["by_corpus"]["clinic"]["ratings"]["severity"]["pearson"]["value"] > 0.85

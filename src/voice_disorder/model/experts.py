@@ -101,12 +101,15 @@ class Expert(nn.Module):
             nn.init.zeros_(weight)
         self.calibration_bias = nn.Buffer(torch.zeros(num_labels, device=device))
 
+    @torch.no_grad()
+    def forget_conditions(self) -> None:
+        """They were fitted on features that training is about to move."""
+        if self.settings.pop("max_distance", None) is not None and self.conditions is not None:
+            self.conditions.weight.zero_()
+            self.conditions.bias.fill_(-1)
+
     def standardise(self, features: torch.Tensor) -> torch.Tensor:
         return (features - self.feature_mean) / self.feature_scale
-
-    def forward(self, features: torch.Tensor) -> torch.Tensor:
-        """Logits before calibration."""
-        return self.head(self.standardise(features))
 
     def head(self, standard: torch.Tensor) -> torch.Tensor:
         if self.classifier is None:

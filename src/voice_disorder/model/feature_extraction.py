@@ -129,9 +129,6 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
         """Trim a recording without checking or splitting it, as for a copy of a checked one."""
         return unchecked_clip(source, recording_type, self.settings)
 
-    def window_s(self, recording_type: str) -> float:
-        return self.settings.window_s(recording_type)
-
     def windows(self, clip: Clip) -> list[np.ndarray]:
         """The whole clip, as views of equal length and at most `window_s`."""
         return cut_windows(clip, self.settings)

@@ -181,6 +181,9 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             loss = self.expert_loss(expert_logits, expert_ratings, labels, ratings, weights)
             if self.training:
                 self.card = None  # its figures are those of the weights that are being left
+                if any(weight.requires_grad for weight in self.backbones.parameters()):
+                    for expert in self.experts.values():
+                        expert.forget_conditions()
         rated = self.rate(expert_ratings)
         return VoiceDisorderOutput(
             loss=loss,

@@ -1,12 +1,11 @@
-"""What is set on held-out speakers: calibration, the gate, thresholds and the ratings' intervals.
+"""What is set on held-out speakers: calibration, the gate, the threshold and abstention.
 
-Expert outputs are [session, recording type, label or rating], NaN where a session lacks a type,
+Expert outputs are [session, recording type, label], NaN where a session lacks a type,
 and come from models that never saw the sessions' speakers.
 """
 
 import math
 from collections.abc import Callable
-from itertools import combinations
 
 import numpy as np
 import torch
@@ -17,7 +16,7 @@ from torch.nn import functional
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.model.experts import calibrated
-from voice_disorder.model.gates import RatingScale, decide
+from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.training.heads import minimise
 from voice_disorder.training.recipe import Recipe
@@ -29,8 +28,6 @@ MAX_SINGLE_ERROR = 3
 # Times the false-alarm rate: the healthy strangers who are not surely healthy, who are surely
 # flagged, and who are flagged on a vowel alone.
 DOUBTED_FACTOR, SURELY_FLAGGED_FACTOR, VOWEL_FACTOR = 2, 1 / 3, 1.5
-COVERAGE, MIN_INTERVAL_SESSIONS = 0.9, 10
-MAX_STRETCH = 1.5
 
 
 def calibrate_scores(
@@ -76,35 +73,14 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
 
     flagged = [min(rate * DOUBTED_FACTOR, (1 + rate) / 2), rate, rate * SURELY_FLAGGED_FACTOR]
     points = [exceeded_by(share, spoken if len(spoken) else vowels) for share in flagged]
-    config.sure_below, config.threshold, config.sure_above = points
     config.training["false_alarm_rate"] = rate
+    if points[1] <= config.threshold:
+        return  # the rate is a ceiling, not a quota to fill with healthy voices
+    config.sure_below, config.threshold, config.sure_above = points
     if len(spoken) and len(vowels):
         alone = exceeded_by(min(VOWEL_FACTOR * rate, 0.5), vowels)
-        if alone > config.threshold > 0.5:
+        if alone > config.threshold:
             config.gate_weights["vowel_alone"] = float(logit(config.threshold) / logit(alone))
-
-
-def calibrate_ratings(model: VoiceDisorderModel, rated: np.ndarray, truth: np.ndarray) -> None:
-    """Weigh the experts, undo the ridge's pull towards the mean, and set the 90% intervals.
-
-    `truth` is [session, rating], NaN where unrated.
-    """
-    for index, scale in enumerate(model.config.ratings.values()):
-        known = np.isfinite(truth[:, index])
-        experts, actual = rated[known, :, index], truth[known, index]
-        if len(actual) < MIN_INTERVAL_SESSIONS:
-            continue
-        candidates = [np.array([share, 1 - share]) for share in np.linspace(0.2, 0.8, 7)]
-        weights = min(candidates, key=lambda each: _line(_mean(experts, each), actual)[2])
-        scale["weights"] = dict(zip(RECORDING_TYPES, weights.round(3).tolist(), strict=True))
-        slope, intercept, _ = _line(_mean(experts, weights), actual)
-        bottom, size = scale["minimum"], scale["maximum"] - scale["minimum"]
-        with torch.no_grad():
-            for expert in model.experts.values():
-                expert.rater.weight[index] *= slope
-                expert.rater.bias[index] *= slope
-                expert.rater.bias[index] += (intercept + (slope - 1) * bottom) / size
-        _set_half_widths(scale, experts * slope + intercept, weights, actual)
 
 
 def min_confidence(confidence: np.ndarray, wrong: np.ndarray, error_rate: float) -> float:
@@ -172,39 +148,3 @@ def _fit(
 
     minimise(objective, [values], 100)
     return values.detach().float()
-
-
-def _mean(experts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.nansum(experts * weights, axis=1) / (np.isfinite(experts) * weights).sum(axis=1)
-
-
-def _line(predicted: np.ndarray, actual: np.ndarray) -> tuple[float, float, float]:
-    """The slope and intercept that best give `actual`, and their squared error."""
-    covariance = np.cov(predicted, actual)
-    slope = float(np.clip(covariance[0, 1] / (covariance[0, 0] + 1e-12), 0, MAX_STRETCH))
-    intercept = float(actual.mean() - slope * predicted.mean())
-    return slope, intercept, float(np.square(actual - slope * predicted - intercept).sum())
-
-
-def _set_half_widths(
-    scale: RatingScale, experts: np.ndarray, weights: np.ndarray, actual: np.ndarray
-) -> None:
-    """Split conformal intervals that widen with the rating, for each set of recording types."""
-    scale["half_width"] = {}
-    columns = range(len(RECORDING_TYPES))
-    for heard in (list(each) for count in columns for each in combinations(columns, count + 1)):
-        rows = np.isfinite(experts[:, heard]).all(axis=1)
-        if (count := int(rows.sum())) < MIN_INTERVAL_SESSIONS:
-            continue
-        values = _mean(experts[rows][:, heard], weights[heard]).clip(
-            scale["minimum"], scale["maximum"]
-        )
-        errors = np.abs(actual[rows] - values)
-        # At the bottom of the scale, the interval keeps at least half of its usual width.
-        steepest = errors.mean() / 2 / max(values.mean() - scale["minimum"], 1e-12)
-        slope = min(_line(values, errors)[0], steepest)
-        intercept = errors.mean() - slope * values.mean()
-        ratios = np.sort(errors / (intercept + slope * values + 1e-12))
-        factor = ratios[math.ceil(COVERAGE * (count + 1)) - 1]
-        key = "+".join(RECORDING_TYPES[column] for column in heard)
-        scale["half_width"][key] = [float(intercept * factor), float(slope * factor)]

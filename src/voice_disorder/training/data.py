@@ -199,7 +199,7 @@ def _ratings_in(sessions: pd.DataFrame, recipe: Recipe) -> dict[str, RatingRecip
                 f"{sessions['session'][wrong].iloc[0]}. Mend it, or pass ratings.{name}=null."
             )
         sessions[rating.column] = values.astype(float)
-        if sessions["speaker"][values.notna()].nunique() >= MIN_RATED_SPEAKERS:
+        if values.notna().any():
             found[name] = rating
     return found
 
@@ -243,12 +243,16 @@ def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, reci
         for condition in SPOILT if recipe.check_conditions and recipe.mode == "frozen" else ():
             spoilt = augment(real, augmentation, method=condition, num_proc=workers, **some)
             data.spoilt[condition] = add(spoilt, [])
-    for problem in data.problems if given is None else []:
+    for problem in data.problems:
         task, sessions = problem.task, problem.sessions
         folds = dict(sessions[["speaker", "fold"]].to_numpy()) if problem is data.problem else None
         # A voice that was made hoarse has no diagnosis, and no known rating.
-        hoarse = recipe.hoarse_pairs if task.target == STATUS else None
-        for settings in filter(None, (recipe.synthesis, hoarse)):
+        wanted = (
+            task.target == STATUS
+            and not data.examples(problem, data.clips.table)["made_hoarse"].any()
+        )
+        hoarse = recipe.hoarse_pairs if wanted else None
+        for settings in filter(None, (recipe.synthesis if given is None else None, hoarse)):
             synthetic = synthesize(
                 _of_sessions(real, sessions),
                 settings,

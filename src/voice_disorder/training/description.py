@@ -43,7 +43,7 @@ def applied_settings(recipe: Recipe, data: TrainingData) -> dict[str, Any]:
     """The recipe, without what the caller's own splits or a starting model took the place of."""
     settings = recipe.model_dump(mode="json")
     if data.has_given_splits:
-        del settings["augmentation"], settings["synthesis"], settings["hoarse_pairs"]
+        del settings["augmentation"], settings["synthesis"]
     if recipe.start_from:
         del settings["sentence_window_s"], settings["vowel_window_s"]
     for section in ("expert", "sentence", "vowel") if recipe.start_from else ():

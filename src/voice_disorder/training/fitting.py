@@ -10,18 +10,24 @@ import torch
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds
 from voice_disorder.evaluation import in_scope
+from voice_disorder.evaluation.metrics.scope import pooled_corpora
 from voice_disorder.model.answer import answers
 from voice_disorder.model.modeling import VoiceDisorderModel, WindowFeatures
 from voice_disorder.model.task import HEALTHY
 from voice_disorder.screening.rows import answer_row
 from voice_disorder.training import heads
 from voice_disorder.training.calibration import (
-    calibrate_ratings,
     calibrate_scores,
     set_false_alarm_rate,
 )
 from voice_disorder.training.data import MIN_RATED_SPEAKERS, Problem, TrainingData
 from voice_disorder.training.features import ClipFeatures, cached_features, fresh_features
+from voice_disorder.training.ratings import (
+    calibrate_ratings,
+    rated_speakers,
+    rating_targets,
+    true_ratings,
+)
 from voice_disorder.training.recipe import Recipe
 from voice_disorder.training.start import can_teach, fresh_copy, number_scale, relabel
 from voice_disorder.training.trainer import fine_tune, fit_scaler_for_tuning
@@ -29,8 +35,6 @@ from voice_disorder.training.trainer import fine_tune, fit_scaler_for_tuning
 # Heads are cheap, so each inner fold is held out in turn. Fine-tuning holds one out for good.
 FROZEN_INNER_FOLDS, TUNED_INNER_FOLDS, VALIDATION_FOLDS = 3, 5, 10
 MIN_SOURCES, MIN_HEALTHY_SPEAKERS = 3, 10
-# Together, the healthy sessions without a rating count as this share of the rated ones.
-PRESUMED_WEIGHT = 0.3
 
 
 class Fitter:
@@ -156,8 +160,8 @@ class Fitter:
             weights *= rows.groupby(["session", "recording_type"]).ngroups / weights.sum()
             rows = rows.assign(index=_indices(problem, rows), weight=weights)
             heads.fit_classifier(expert, standard, rows, settings, anchored)
-        if (targets := self._rating_targets(model, problem, rows)) is not None:
-            truth, weights = targets
+        if model.config.ratings:
+            truth, weights = rating_targets(model, self.data, rows)
             scales = model.config.ratings.values()
             bottom, top = np.array([(scale["minimum"], scale["maximum"]) for scale in scales]).T
             takes = rows.groupby("take")["take"].transform("size").to_numpy()[:, None]
@@ -177,8 +181,8 @@ class Fitter:
         def for_the_model(rows: pd.DataFrame) -> pd.DataFrame:
             labels = _indices(problem, rows) if problem.task.labels else rows["label"].astype(float)
             table = pd.DataFrame({"labels": labels, "weights": rows["weight"]}, rows.index)
-            if problem.task.labels and (targets := self._rating_targets(model, problem, rows)):
-                truth, weights = targets
+            if problem.task.labels and model.config.ratings:
+                truth, weights = rating_targets(model, self.data, rows)
                 # The loss has no weight for a rating, so only some presumed ones are given.
                 chance = np.random.default_rng(self.recipe.seed).random((len(rows), 1))
                 table["ratings"] = list(np.where(chance < weights, truth, np.nan))
@@ -193,40 +197,13 @@ class Fitter:
         tables = for_the_model(examples), for_the_model(validation)
         fine_tune(model, name, clips, *tables, self.recipe, folder)
 
-    def _rating_targets(
-        self, model: VoiceDisorderModel, problem: Problem, rows: pd.DataFrame
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """Each row's ratings and their weights, if this corpus has any for the model to learn.
-
-        Healthy sessions without a rating get the presumed one, or a model would give an everyday
-        recording the rating of a clinic's average patient.
-        """
-        truth = self._true_ratings(model, problem, rows)
-        if truth is None:
-            return None
-        weights = np.isfinite(truth).astype(float)
-        is_healthy = (rows["label"] == HEALTHY).to_numpy()
-        for index, rating in enumerate(self.data.ratings.values()):
-            unrated = is_healthy & np.isnan(truth[:, index])
-            if rating.presumed is not None and unrated.any():
-                # Each corpus counts alike.
-                sizes = rows["take"][unrated].groupby(rows["corpus"][unrated]).transform("nunique")
-                total = PRESUMED_WEIGHT * rows["take"][weights[:, index] > 0].nunique()
-                share = total / rows["corpus"][unrated].nunique() / sizes.to_numpy()
-                truth[unrated, index], weights[unrated, index] = rating.presumed, share.clip(max=1)
-        return truth, weights
-
-    def _true_ratings(
-        self, model: VoiceDisorderModel, problem: Problem, rows: pd.DataFrame
-    ) -> np.ndarray | None:
-        rated = [rating.column for rating in self.data.ratings.values()]
-        columns = rated if problem.task.labels else ["label"]
-        return np.array(rows[columns], float) if columns and model.config.ratings else None
-
     def _has_ratings(self, speakers: set[str]) -> bool:
         sessions = self.data.problem.sessions
-        is_rated = sessions[[r.column for r in self.data.ratings.values()]].notna().any(axis=1)
-        return len(speakers & set(sessions["speaker"][is_rated])) >= MIN_RATED_SPEAKERS / 2
+        sessions = sessions[sessions["speaker"].isin(speakers)]
+        return all(
+            rated_speakers(sessions, rating.column, self.start.experts) >= MIN_RATED_SPEAKERS / 4
+            for rating in self.data.ratings.values()
+        )
 
     def _fit_conditions(self, model: VoiceDisorderModel, speakers: set[str]) -> None:
         allowed = self.data.clips_of(speakers)
@@ -240,9 +217,11 @@ class Fitter:
                 expert.standardise(x.values.to(model.device)) for x in (usual, *spoilt)
             )
             if is_real.any():
-                heads.fit_conditions(
-                    expert, ordinary, is_real, dict(zip(self.data.spoilt, others, strict=True))
-                )
+                if (
+                    "max_distance" not in expert.settings
+                ):  # an inherited check has heard more than this corpus
+                    heads.fit_conditions(expert, ordinary, is_real, others)
+                heads.widen_familiar(expert, ordinary)
 
     def _calibrate(
         self, model: VoiceDisorderModel, parts: list[tuple[VoiceDisorderModel, pd.DataFrame]]
@@ -253,16 +232,15 @@ class Fitter:
         logits, rated = map(torch.cat, zip(*(self._outputs(*part) for part in parts), strict=True))
         if problem.task.labels:
             # A corpus of one class would shift the scores by how easy it is to recognise.
-            counted = in_scope(sessions, problem.task)
-            mixed = (
-                counted & (sessions.groupby("corpus")["label"].transform("nunique") > 1).to_numpy()
-            )
-            counted = mixed if mixed.any() else counted
+            pooled = sessions["corpus"].isin(pooled_corpora(sessions)).to_numpy()
+            counted = in_scope(sessions, problem.task) & pooled
             calibrate_scores(
                 model, logits[counted], _indices(problem, sessions[counted]), self.recipe
             )
-        if (truth := self._true_ratings(model, problem, sessions)) is not None:
-            calibrate_ratings(model, rated.numpy(), truth)
+        if model.config.ratings:
+            truth, healthy = true_ratings(model, self.data, sessions), sessions["label"] == HEALTHY
+            rates_patients_only = healthy.any() and np.isnan(truth[healthy]).all()
+            calibrate_ratings(model, rated.numpy(), truth, rescale=not rates_patients_only)
 
     def _left_out_healthy(self, speakers: set[str]) -> Iterator[torch.Tensor]:
         """For each source, its healthy sessions' logits from a model trained on the others."""

@@ -1,7 +1,7 @@
 """Fitting an expert's heads on the features of a frozen backbone."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -89,19 +89,19 @@ def fit_rater(
 
 
 def fit_conditions(
-    expert: Expert, ordinary: torch.Tensor, is_real: np.ndarray, spoilt: Mapping[str, torch.Tensor]
+    expert: Expert, ordinary: torch.Tensor, is_real: np.ndarray, spoilt: Sequence[torch.Tensor]
 ) -> None:
-    """Learn to tell noisy and reverberant recordings, and how far out ordinary ones lie."""
+    """Learn to tell the recordings of each condition in `SPOILT` from ordinary ones."""
     expert.settings["checks_conditions"] = True
     expert.conditions = nn.Linear(ordinary.shape[1], len(SPOILT), device=ordinary.device)
     real = torch.from_numpy(is_real)
-    for row, condition in enumerate(SPOILT):
+    for row, copies in enumerate(spoilt):
         slopes, limit = torch.zeros_like(ordinary[:1]), 1.0  # never, where no copy was spoilt
-        if count := len(spoilt[condition]):
+        if count := len(copies):
             usual = ordinary[:: math.ceil(len(ordinary) / (4 * count))]
             targets = torch.cat([usual.new_zeros(len(usual)), usual.new_ones(count)])
             weights = torch.where(targets > 0, 1.0, count / len(usual))
-            values = torch.cat([usual, spoilt[condition]])
+            values = torch.cat([usual, copies])
             slopes, bias = _ridge(values, targets[:, None], weights, CONDITION_L2)
             scores = ordinary @ slopes[0]
             limit = max(
@@ -111,6 +111,10 @@ def fit_conditions(
             )
         with torch.no_grad():
             expert.conditions.weight[row], expert.conditions.bias[row] = slopes[0], -limit
+
+
+def widen_familiar(expert: Expert, ordinary: torch.Tensor) -> None:
+    """Let the expert take for familiar whatever lies as near its centre as these recordings."""
     distance = float(ordinary.square().sum(dim=1).quantile(FAMILIAR_SHARE)) * FAMILIAR_MARGIN
     expert.settings["max_distance"] = max(distance, expert.settings.get("max_distance", 0))
 

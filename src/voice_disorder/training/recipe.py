@@ -58,6 +58,12 @@ class RatingRecipe(Strict):
     maximum: float = 100
     presumed: float | None = None  # for a healthy speaker whom nobody rated
 
+    @model_validator(mode="after")
+    def _is_a_scale(self) -> Self:
+        if not self.minimum <= (self.presumed or self.minimum) < self.maximum:
+            raise ValueError("it needs a minimum under its maximum, and `presumed` between them")
+        return self
+
 
 class Recipe(Strict):
     """The keys of recipes/default.yaml, which every recipe extends, and of `TrainingArguments`."""
@@ -134,8 +140,8 @@ class Recipe(Strict):
             "a sensitivity or specificity needs target: status and calibrate: true": (
                 has_operating_point and not (detects and self.calibrate)
             ),
-            "a rating's maximum must exceed its minimum": any(
-                each and each.maximum <= each.minimum for each in (self.ratings or {}).values()
+            f"{min(self.trainer, default='')} is for the Trainer, so it needs mode: lora or full": (
+                self.trainer and self.mode == "frozen"
             ),
             "classes needs a target other than status": self.classes and detects,
             "detection_first needs a target other than status": (self.detection_first and detects),
@@ -249,18 +255,30 @@ def _merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, An
         value = {rest: value} if rest else value
         if isinstance(value, Mapping):
             inherited = merged.get(key)
-            # Settings made for one augmentation method do not suit another.
-            if not isinstance(inherited, dict) or _changes_method(inherited, value):
+            if not isinstance(inherited, dict) or _changes_kind(inherited, value):
                 inherited = {}
             value = _merged(inherited, value)
         merged[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return merged
 
 
-def _changes_method(inherited: Mapping[str, Any], changes: Mapping[str, Any]) -> bool:
-    return (
-        "method" in inherited and changes.get("method", inherited["method"]) != inherited["method"]
+def _changes_kind(inherited: Mapping[str, Any], changes: Mapping[str, Any]) -> bool:
+    """Settings made for one augmentation method, or one scale, do not suit another."""
+    return any(
+        changes.get(key, inherited[key]) != inherited[key]
+        for key in inherited.keys() & {"method", "column"}
     )
+
+
+def trainer_keys(settings: Mapping[str, Any]) -> list[str]:
+    """The keys of `TrainingArguments` that are not the recipe's own, if `settings` may hold any."""
+    if {key.partition(".")[0] for key in settings} <= Recipe.model_fields.keys():
+        return []
+    from transformers import TrainingArguments  # only now: it takes seconds
+
+    return [
+        f.name for f in dataclasses.fields(TrainingArguments) if f.name not in Recipe.model_fields
+    ]
 
 
 def _check_keys(settings: Mapping[str, Any]) -> None:
@@ -269,10 +287,7 @@ def _check_keys(settings: Mapping[str, Any]) -> None:
         known += [f"{section}.{key}" for key in model.model_fields]
         if isinstance(settings.get(section), dict):
             given += [f"{section}.{key}" for key in settings[section]]
-    if set(given) - set(known):
-        from transformers import TrainingArguments  # only then: it takes seconds
-
-        known += [each.name for each in dataclasses.fields(TrainingArguments)]
+    known += trainer_keys(settings)
     for key in given:
         if key in RESERVED:
             raise ValueError(f"A recipe cannot set {key}, which `train` decides.")

@@ -45,7 +45,8 @@ def train(
 
     Args:
         corpus: What `load_corpus` returns or takes, which is enriched as the recipe says; or
-            splits, of which `real` is scored and the others are used as they are.
+            splits, of which `real` is scored and the others are used as they are, with hoarse
+            pairs added for a corpus without patients.
         recipe: A file, a shipped recipe's name or a mapping. By default, the default model's.
         output: The run's folder.
         overrides: Single keys of the recipe, which may be dotted.
@@ -119,6 +120,16 @@ def run_recipe(
     if recipe.final_model:
         logger.info("Final model")
         final = fitter.fit(set(data.groups.index), folder.work / "final")
+
+        detects = final.config.task.positive is not None
+        is_unset = detects and not (
+            recipe.sensitivity or recipe.specificity or "false_alarm_rate" in final.config.training
+        )
+        if is_unset and recipe.false_alarm_rate and recipe.calibrate and left_out:
+            data.notes.append(
+                "The threshold is 0.5, and may not hold elsewhere: false_alarm_rate needs frozen "
+                "experts and three corpora with healthy speakers."
+            )
 
     if state.is_main_process:
         scored = pd.concat(by_fold).set_index("session")

@@ -18,8 +18,9 @@ from voice_disorder.model.gates import RatingScale
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.periodicity import Periodicity
 from voice_disorder.model.task import Task
-from voice_disorder.training.data import TrainingData
+from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
 from voice_disorder.training.description import training_record
+from voice_disorder.training.ratings import rated_speakers
 from voice_disorder.training.recipe import Recipe
 
 MIN_SPEAKERS_TO_LEARN = 2
@@ -73,8 +74,8 @@ def continued_model(
     """`base`'s experts with their weights, ready for this recipe's mode and labels."""
     # What was fitted on the features still holds only if the backbone stays as it is.
     is_frozen, same_task = recipe.mode == "frozen", task == base.config.task
-    if is_frozen and not ratings and base.config.labels:
-        ratings = copy.deepcopy(base.config.ratings)
+    if is_frozen and base.config.labels and task.labels:
+        ratings = copy.deepcopy(base.config.ratings) | ratings
     backbones: Settings = {}
     experts: Settings = {}
     for name in names:
@@ -107,7 +108,7 @@ def continued_model(
         head = {k: v for k, v in base.experts[name].state_dict().items() if k.startswith(kept)}
         model.experts[name].load_state_dict(head, strict=False)
         for row, rating in enumerate(ratings):
-            if rating in base.config.ratings and task.labels:
+            if rating in base.config.ratings and (task.labels or same_task):
                 theirs = list(base.config.ratings).index(rating)
                 for key, tensor in model.experts[name].rater.state_dict().items():
                     tensor[row] = base.experts[name].rater.state_dict()[key][theirs]
@@ -182,6 +183,13 @@ def starting_model(
         _drop_sessions_without_expert(data, names)
     if data.detection and not can_teach(data.detection.sessions, data.detection.task):
         raise ValueError("detection_first needs healthy speakers as well as patients.")
+    for name, rating in list(data.ratings.items()):
+        if rated_speakers(data.problem.sessions, rating.column, names) < MIN_RATED_SPEAKERS:
+            del data.ratings[name]
+            data.notes.append(
+                f"{rating.column} is not learnt: that takes {MIN_RATED_SPEAKERS} rated speakers "
+                "for each expert."
+            )
     set_seed(recipe.seed)
     task, ratings = data.problems[0].task, _rating_scales(data)
     if recipe.detection_first and not data.problem.task.labels:
@@ -190,6 +198,12 @@ def starting_model(
         model = continued_model(base, recipe, names, task, ratings)
     else:
         model = new_model(recipe, names, task, ratings)
+    if base and (
+        lost := [name for name in base.config.ratings if name not in model.config.ratings]
+    ):
+        data.notes.append(
+            f"The model does not rate {', '.join(lost)}, as the one it started from does."
+        )
     model.extractor = data.clips.extractor
     is_linear = not all(settings["hidden_size"] for settings in model.config.experts.values())
     if recipe.detection_first and recipe.mode == "frozen" and is_linear:

@@ -14,8 +14,16 @@ from voice_disorder.evaluation import paired_difference
 from voice_disorder.model.task import Task
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
-from voice_disorder.training.recipe import Recipe, find_recipe, load_recipe, parse_yaml
+from voice_disorder.training.recipe import (
+    Recipe,
+    find_recipe,
+    load_recipe,
+    parse_yaml,
+    trainer_keys,
+)
 from voice_disorder.training.run import run_recipe
+
+logger = logging.getLogger(__name__)
 
 # A table is about figures, and a fine-tuned model per fold and row would fill a disk.
 NO_MODELS = {"keep_fold_models": False, "final_model": False, "leave_one_corpus_out": False}
@@ -71,6 +79,8 @@ def load_table(
         changes = {
             key: value for key, value in (overrides or {}).items() if not key.startswith(off)
         }
+        if changes.get("mode", own.mode) == "frozen":  # the Trainer's keys are for the other rows
+            changes = {k: v for k, v in changes.items() if k not in trainer_keys(changes)}
         rows.append(Row(str(name), load_recipe(settings, changes, path.parent), against))
     if len({row.folder_name for row in rows} - {""}) < len(rows):
         raise ValueError(f"The rows of {source} need names that differ in letters or digits.")
@@ -78,8 +88,6 @@ def load_table(
         raise ValueError(f"There is no row {min(unknown)!r}. The rows: {'; '.join(table['rows'])}")
     return [row for row in rows if not only or row.name in only]
 
-
-logger = logging.getLogger(__name__)
 
 COLUMNS = {
     "accuracy": "Accuracy",
