@@ -24,12 +24,14 @@ bench: $(VENV)/.installed
 	$(BIN)/python recipes/benchmarks/speed.py $(DATA)/corpora/svd
 	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]'
 
-default-model: $(VENV)/.installed
+default-model: $(VENV)/.installed-dev
 	$(BIN)/voice-disorder train --data $(CLINICS) $(DATA)/corpora/pvqd-again $(EVERYDAY) \
 		--output runs/default raters=$(DATA)/corpora/pvqd-raters.csv
 	$(BIN)/voice-disorder evaluate $(CLINICS) --model runs/default --output runs/clinics \
 		--rooms $(DATA)/rooms/responses --noise $(DATA)/rooms/noise \
 		--raters $(DATA)/corpora/pvqd-raters.csv
+	$(BIN)/python recipes/release/visit_noise.py runs/default $(DATA)/corpora/pvqd \
+		$(DATA)/corpora/pvqd-again $(DATA)/rooms/responses $(DATA)/rooms/noise
 	$(BIN)/python recipes/release/ship_default.py runs/default runs/clinics
 
 $(BIN)/pip:
