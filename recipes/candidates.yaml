@@ -1,7 +1,5 @@
-# Rivals of the default model, each with one thing changed. docs/results.md has the command.
+# The default sentence expert, frozen and fine-tuned, on a fifth of the speakers.
 rows:
-  Default: &sources {folds: 5, leave_one_corpus_out: true}
-  No hoarse pairs: {<<: *sources, hoarse_pairs: null, against: Default}
-  No periodicity: {<<: *sources, expert.periodicity: 0, against: Default}
-  LoRA: &tuned {folds: 5, only_folds: [0], mode: lora, expert.steps: 300, expert.learning_rate: 1.0e-3, against: Default}
-  Full fine-tuning: {<<: *tuned, mode: full, expert.learning_rate: 1.0e-4}
+  Frozen: &frozen {experts: [sentence], folds: 5, only_folds: [0], calibrate: false, check_conditions: false}
+  LoRA: &tuned {<<: *frozen, mode: lora, expert.steps: 200, expert.learning_rate: 1.0e-3, eval_steps: 200, save_strategy: "no", against: Frozen}
+  Full: {<<: *tuned, mode: full, expert.learning_rate: 2.0e-4}

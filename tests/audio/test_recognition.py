@@ -3,11 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from signals import MAKERS
-from sounds import RATE, array, silence
+from sounds import RATE, array, noise, silence
 
 from voice_disorder import VoiceDisorderFeatureExtractor
 from voice_disorder.audio.examples import synthetic_sentence, synthetic_vowel
-from voice_disorder.enrich.channel import add_noise
 
 
 def types(source):
@@ -31,8 +30,9 @@ def test_a_repeated_vowel_is_no_sentence():
 
 
 def test_the_pauses_in_a_noisy_room_are_no_vowel():
-    rng = np.random.default_rng(0)
-    noisy = add_noise(synthetic_sentence(), RATE, rng, 10, pauses=(2 * RATE, 2 * RATE))
+    sentence = synthetic_sentence()
+    room = noise(slope=1, seconds=10)[: len(sentence) + 4 * RATE]
+    noisy = np.pad(sentence, 2 * RATE) + room * sentence.std() / room.std() / 10**0.5
     assert types(array(noisy)) == ["sentence"]
 
 
