@@ -2,7 +2,7 @@
 
 python recipes/release/ship_default.py RUN ROBUSTNESS
 
-RUN is the output of `train`, and ROBUSTNESS that of `evaluate --robustness` on that run.
+RUN is the output of `train`, and ROBUSTNESS that of `evaluate --rooms` on that run.
 """
 
 import json

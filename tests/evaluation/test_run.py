@@ -101,7 +101,9 @@ def test_a_run_scores_its_own_speakers_with_the_fold_models(corpus, tiny_backbon
     soundfile.write(rooms / "room.wav", [0.9, 0.2, -0.1], 16_000)
     with pytest.raises(ValueError, match="both a folder of rooms and a folder of noise"):
         evaluate_model(renamed, run, run / "evaluation", rooms=rooms)
-    metrics = evaluate_model(renamed, run, run / "evaluation", rooms=rooms, noise=rooms)
+    metrics = evaluate_model(
+        renamed, run, run / "evaluation", robustness=True, rooms=rooms, noise=rooms
+    )
     expected = [scores[model][session] for session, model in enumerate([0, 1, 1, 0, 2])]
     predictions = pd.read_csv(run / "evaluation" / "predictions.csv")
     assert predictions["score_pathological"].tolist() == pytest.approx(expected)

@@ -1,6 +1,16 @@
+import gc
+
 import pytest
 
 from voice_disorder import load_corpus
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Each `Trainer` collects garbage, which is slow among all that the suite has imported."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

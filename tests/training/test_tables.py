@@ -33,6 +33,8 @@ def shrink(tmp_path_factory):
             settings[name] = expert.model_dump() | small | {"layers": "last", "batch_size": 2}
         if recipe.synthesis and recipe.synthesis.synthesizer == "xtts":
             settings["synthesis"] |= {"synthesizer": "source-filter"}
+        if recipe.mode != "frozen":
+            settings |= {"eval_strategy": "no", "save_strategy": "no"}
         return Recipe(**settings)
 
     return shrunk

@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--robustness", action="store_true", help="also count labels changed by noise and codecs"
     )
     for flag, form, meaning in (
-        ("--rooms", "DIR", "room responses: with --noise, adds real rooms to --robustness"),
+        ("--rooms", "DIR", "room responses: with --noise, scores each session in a real room too"),
         ("--noise", "DIR", "recordings of background noise, for --rooms"),
         ("--raters", "FILE", "each clinician's ratings, to set the model beside one of them"),
     ):

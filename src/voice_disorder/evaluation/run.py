@@ -67,8 +67,8 @@ def evaluate_model(
         model: A run's or a model's folder, a Hub name, or None for the default model.
         output: The folder for report.html, metrics.json and predictions.csv.
         robustness: Whether to score every session again with its recordings changed.
-        rooms: A folder of room impulse responses. With `noise`, it adds a real room to the
-            robustness conditions, and turns them on.
+        rooms: A folder of room impulse responses. With `noise`, every session is scored again in
+            a real room.
         noise: A folder of background noise recordings.
         raters: A CSV file of each clinician's ratings, to compare the model's with.
         overwrite: Whether earlier results in `output` may be replaced.
@@ -235,11 +235,12 @@ def _check_folder(output: Path, overwrite: bool) -> None:
 def _perturbations(
     robustness: bool, rooms: str | Path | None, noise: str | Path | None
 ) -> dict[str, Perturbation]:
+    simulated = PERTURBATIONS if robustness else {}
     if rooms is not None and noise is not None:
-        return PERTURBATIONS | {REAL_ROOM: real_room(rooms, noise)}
+        return simulated | {REAL_ROOM: real_room(rooms, noise)}
     if rooms is not None or noise is not None:
         raise ValueError("A real room takes both a folder of rooms and a folder of noise.")
-    return PERTURBATIONS if robustness else {}
+    return simulated
 
 
 def _messages(refusals: pd.DataFrame) -> str:

@@ -52,7 +52,8 @@ class Fitter:
         data, recipe = self.data, self.recipe
         if recipe.mode != "frozen":
             sessions = inner_folds(data, recipe, speakers)
-            held_out = sessions[sessions["fold"] == 0]
+            is_needed = recipe.calibrate or recipe.trainer.get("eval_strategy") != "no"
+            held_out = sessions[(sessions["fold"] == 0) & is_needed]
             apart = speakers & data.speakers_apart_from(held_out)
             model = self._train(apart, held_out=held_out, checkpoints=checkpoints)
             if recipe.calibrate:
