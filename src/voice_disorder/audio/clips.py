@@ -1,10 +1,13 @@
 """The one path from a session to the windows that the experts hear."""
 
 import math
+import threading
 from collections.abc import Container
+from contextlib import ContextDecorator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from .checks import Take, find_fault, mean_by_length, refusal, take_warnings
 from .errors import RecordingError, warning
@@ -44,6 +47,29 @@ class PreparedSession:
     windows: list[np.ndarray] = field(default_factory=list)
     recording_types: list[str] = field(default_factory=list)  # of each window
     warnings: list[dict[str, str]] = field(default_factory=list)
+
+
+class _OneBlasThread(ContextDecorator):
+    """NumPy's threads spin on after each small product here, and starve those of the model.
+
+    The limit holds for the whole process, so the last caller to leave lifts it.
+    """
+
+    def __init__(self) -> None:
+        self.blas = ThreadpoolController().select(internal_api="openblas")
+        self.lock, self.callers = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.callers:
+                self.limit = self.blas.limit(limits=1)
+            self.callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.callers -= 1
+            if not self.callers:
+                self.limit.restore_original_limits()
 
 
 def prepare_session(
@@ -87,6 +113,7 @@ def prepare_session(
     return prepared
 
 
+@_OneBlasThread()
 def prepare_recording(
     source: object,
     recording_type: str | None = None,

@@ -17,7 +17,7 @@ from voice_disorder.hub.pseudonyms import MIN_GROUP
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.saving import CARD_MARK
 
-LIBRARIES = ("torch", "transformers", "av", "soxr")
+LIBRARIES = ("torch", "transformers", "av", "soxr", "threadpoolctl")
 # A recipe's other text may be a path, so the card shows only these and the numbers.
 PUBLIC_WORDS = {"gate", "method", "mode", "pooling", "synthesizer"}
 CPML = "CPML"
