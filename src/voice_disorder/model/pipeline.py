@@ -23,7 +23,7 @@ from .answer import Answer, Refusal, answers
 from .feature_extraction import VoiceDisorderFeatureExtractor
 from .saving import PrivatePushMixin, model_name
 
-CPU_BATCH_SESSIONS, GPU_BATCH_SESSIONS = 8, 32
+GPU_BATCH_SESSIONS = 32
 MAX_DECODING_THREADS = 4
 MOVED_THRESHOLD = (
     "\n**This copy was saved with a threshold of {}.** Sensitivity, specificity and the share of "
@@ -50,7 +50,7 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         top_k: Keep only so many of `scores`, the highest first.
         measures: Whether to add Praat's measures of the voice.
         embeddings: Whether to add each expert's features, averaged over the session.
-        batch_size: Sessions per batch: 8 on a CPU (1 for an iterator), 32 on a GPU.
+        batch_size: Sessions per batch: 1 on a CPU, 32 on a GPU.
         num_workers: Threads that decode while the model works; 0 for none.
 
     Example:
@@ -106,8 +106,7 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         **options: Any,
     ) -> Iterator[Answer | Refusal]:
         """The answers one by one, in order and in flat memory."""
-        on_cpu = 1 if isinstance(sessions, Iterator) else CPU_BATCH_SESSIONS
-        usual = on_cpu if self.device.type == "cpu" else GPU_BATCH_SESSIONS
+        usual = 1 if self.device.type == "cpu" else GPU_BATCH_SESSIONS
         size = self.defaults.get("batch_size", usual) if batch_size is None else batch_size
         if num_workers is None:
             spare = min(size, os.cpu_count() or 1, MAX_DECODING_THREADS)
