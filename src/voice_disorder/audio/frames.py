@@ -1,12 +1,15 @@
 """A coarse spectrogram of a recording, which the checks, recognition and splitting share."""
 
 import math
+import threading
+from contextlib import ContextDecorator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy import fft
 from numpy.lib.stride_tricks import sliding_window_view
+from threadpoolctl import ThreadpoolController
 
 SAMPLING_RATE = 16_000
 FRAME_LENGTH, HOP = 512, 320
@@ -81,7 +84,17 @@ def analyse(samples: np.ndarray) -> Frames:
 def spectra(samples: np.ndarray, start: int, end: int) -> np.ndarray:
     """The complex spectra of the frames from `start` to `end`."""
     framed = sliding_window_view(samples, FRAME_LENGTH)[start * HOP : end * HOP : HOP]
-    return fft.rfft((framed - framed.mean(axis=1, keepdims=True)) * _WINDOW)
+    return rfft(framed - framed.mean(axis=1, keepdims=True), _WINDOW, FRAME_LENGTH)
+
+
+def rfft(frames: np.ndarray, taper: np.ndarray, size: int) -> np.ndarray:
+    """`np.fft.rfft(frames * taper, size)` in float32.
+
+    NumPy is several times slower if it has to pad the frames itself, or is not asked to scale.
+    """
+    padded = np.zeros((len(frames), size), np.float32)
+    np.multiply(frames, taper * size, out=padded[:, : len(taper)])
+    return fft.rfft(padded, norm="forward")
 
 
 def decibels(power: np.ndarray) -> np.ndarray:
@@ -103,3 +116,29 @@ def quantile(values: np.ndarray, share: float) -> float:
     ordered, position = np.sort(values), share * (len(values) - 1)
     low, high = ordered[int(position)], ordered[math.ceil(position)]
     return float(low + (high - low) * (position % 1))
+
+
+class _OneBlasThread(ContextDecorator):
+    """NumPy's threads spin on after each small product here, and starve those of the model.
+
+    The limit holds for the whole process, so the last caller to leave lifts it.
+    """
+
+    def __init__(self) -> None:
+        self.blas = ThreadpoolController().select(internal_api="openblas")
+        self.lock, self.callers = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.callers:
+                self.limit = self.blas.limit(limits=1)
+            self.callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.callers -= 1
+            if not self.callers:
+                self.limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()

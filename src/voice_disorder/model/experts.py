@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from transformers import initialization
@@ -50,7 +51,8 @@ class Summary:
             for pooling in self.pooling
         ]
         if self.periodicity:
-            parts.append(torch.stack([self.periodicity(window) for window in windows]))
+            measures = [self.periodicity(each.detach().float().cpu().numpy()) for each in windows]
+            parts.append(torch.from_numpy(np.stack(measures)).to(mask.device))
         return torch.cat(parts, dim=1)
 
 

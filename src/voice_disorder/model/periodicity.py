@@ -2,19 +2,30 @@
 
 Everything is taken below 4 kHz, which a telephone has too, and mostly from the spectrum's ripple:
 what is left once its envelope, which holds the words and the device's colour, is taken out.
+It is NumPy, so that an exported model shares it.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
-import torch
-from torch.nn import functional
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from ..audio.loading import SAMPLING_RATE
+from ..audio.frames import SAMPLING_RATE, one_blas_thread, quantile, rfft
 
 MEASURES_PER_BAND, OTHER_MEASURES = 2, 8
+
+
+class _Tables(NamedTuple):
+    taper: np.ndarray
+    smoothing: np.ndarray  # [bin, bin]: from a spectrum to its envelope
+    combs: np.ndarray  # [period, bin]: peaks at the period's harmonics
+    bands: np.ndarray  # [bin, band]
+    periods: np.ndarray  # in seconds
+    damping: np.ndarray  # what the taper leaves of the autocorrelation at each period
 
 
 @dataclass(frozen=True)
@@ -40,65 +51,64 @@ class Periodicity:
         measures = MEASURES_PER_BAND * (len(self.band_edges_hz) - 1) + OTHER_MEASURES
         return measures * (len(self.quantiles) + 1)
 
-    @torch.no_grad()
-    def __call__(self, window: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(window.device.type, enabled=False):
-            measures, level = self._by_frame(window.float())
-            loud = measures[level >= level.quantile(0.95) - self.loud_range_db * math.log(10) / 10]
-            quantiles = loud.quantile(loud.new_tensor(self.quantiles), dim=0)
-            return torch.cat([quantiles, loud.mean(dim=0, keepdim=True)]).flatten()
+    @one_blas_thread
+    def __call__(self, window: np.ndarray) -> np.ndarray:
+        measures, level = self._by_frame(window.astype(np.float32, copy=False))
+        loud = measures[level >= quantile(level, 0.95) - self.loud_range_db * math.log(10) / 10]
+        quantiles = np.quantile(loud, self.quantiles, axis=0)
+        return np.append(quantiles, loud.mean(axis=0)).astype(np.float32)
 
-    def _by_frame(self, window: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        taper, smoothing, combs, bands, periods, damping = (
-            t.to(window.device) for t in self._tables
-        )
-        window = functional.pad(window, (0, max(0, self.frame + 3 * self.hop - len(window))))
-        spectra = torch.fft.rfft(window.unfold(0, self.frame, self.hop) * taper, self.fft_size)
-        spectra = spectra[:, : len(smoothing)]
-        power = spectra.real.square() + spectra.imag.square()
-        log_power = (power + 1e-7 * power.max() + 1e-20).log()
-        inside = bands.sum(dim=1)
+    def _by_frame(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        taper, smoothing, combs, bands, periods, damping = self._tables
+        if (missing := self.frame + 3 * self.hop - len(window)) > 0:
+            window = np.pad(window, (0, missing))
+        frames = sliding_window_view(window, self.frame)[:: self.hop]
+        spectra = rfft(frames, taper, self.fft_size)[:, : len(smoothing)]
+        power = spectra.real**2 + spectra.imag**2
+        log_power = np.log(power + (1e-7 * power.max() + 1e-20))
+        inside = bands.sum(axis=1)
         power, ripple = power * inside, (log_power - log_power @ smoothing) * inside
-        level = power.sum(dim=1).clamp(min=1e-9).log()
-        cepstral_peak = (ripple @ combs.T).amax(dim=1) / inside.sum()
+        energy = power.sum(axis=1).clip(min=1e-9)
+        cepstral_peak = (ripple @ combs.T).max(axis=1) / inside.sum()
 
         # Each band has one vote on the pitch, and the lowest, the last to turn noisy, two.
-        whitened = (ripple / 2).exp()
-        whitened = whitened * ((whitened @ bands).reciprocal() @ bands.T)
-        best = ((whitened * (1 + bands[:, 0])) @ combs.T).argmax(dim=1)
-        comb, pitch = combs[best], periods[best].log()
-        correlation = (power * comb).sum(dim=1) / level.exp() / damping[best]
-        likeness = (ripple[1:] * ripple[:-1]).sum(dim=1) / (ripple[1:].square().sum(dim=1) + 1e-4)
+        whitened = np.exp(ripple / 2)
+        whitened *= (1 / (whitened @ bands)) @ bands.T
+        best = ((whitened * (1 + bands[:, 0])) @ combs.T).argmax(axis=1)
+        comb, pitch, level = combs[best], np.log(periods[best]), np.log(energy)
+        correlation = np.vecdot(power, comb) / energy / damping[best]
+        likeness = np.vecdot(ripple[1:], ripple[:-1]) / (np.vecdot(ripple[1:], ripple[1:]) + 1e-4)
         measures = [
             cepstral_peak,
-            cepstral_peak.clamp(min=0.02).log(),
-            (1.01 - correlation.clamp(max=1)).log(),
-            (_change(pitch, 1).clamp(max=0.2) + 0.005).log(),
-            (_change(pitch, 2).clamp(max=0.2) + 0.005).log(),
-            (_change(level, 2) + 0.005).log(),
+            np.log(cepstral_peak.clip(min=0.02)),
+            np.log(1.01 - correlation.clip(max=1)),
+            np.log(_change(pitch, 1).clip(max=0.2) + 0.005),
+            np.log(_change(pitch, 2).clip(max=0.2) + 0.005),
+            np.log(_change(level, 2) + 0.005),
             _change(cepstral_peak, 1),
-            functional.pad(likeness, (0, 1)),
+            np.append(likeness, np.float32(0)),
         ]
-        by_band = [(whitened * comb) @ bands, (ripple * comb) @ bands / bands.sum(dim=0)]
-        return torch.cat([torch.stack(measures, dim=1), *by_band], dim=1), level
+        by_band = [(whitened * comb) @ bands, (ripple * comb) @ bands / bands.sum(axis=0)]
+        return np.column_stack([*measures, *by_band]), level
 
     @cached_property
-    def _tables(self) -> tuple[torch.Tensor, ...]:
-        """Made at the first call: a model is built on the meta device."""
-        with torch.inference_mode(False):
-            hertz = torch.arange(self.fft_size // 4) * SAMPLING_RATE / self.fft_size
-            smoothing = (-0.5 * ((hertz[:, None] - hertz) / self.envelope_hz).square()).exp()
-            smoothing *= smoothing > 1e-9  # subnormal numbers are slow
-            lowest, highest = map(math.log10, self.pitch_range_hz)
-            periods = 1 / torch.logspace(highest, lowest, self.pitch_steps)
-            combs = (2 * math.pi * periods[:, None] * hertz).cos()
-            edges = pairwise(self.band_edges_hz)
-            bands = torch.stack([(hertz >= low) & (hertz < high) for low, high in edges], dim=1)
-            taper = torch.hann_window(self.frame)
-            overlap = torch.fft.irfft(torch.fft.rfft(taper, 2 * self.frame).abs().square())
-            damping = overlap[(periods * SAMPLING_RATE).long()] / overlap[0]
-            return taper, smoothing / smoothing.sum(dim=0), combs, bands.float(), periods, damping
+    def _tables(self) -> _Tables:
+        hertz = np.arange(self.fft_size // 4) * SAMPLING_RATE / self.fft_size
+        smoothing = np.exp(-0.5 * ((hertz[:, None] - hertz) / self.envelope_hz) ** 2)
+        smoothing *= smoothing > 1e-9  # subnormal numbers are slow
+        lowest, highest = self.pitch_range_hz
+        periods = (1 / np.geomspace(highest, lowest, self.pitch_steps)).astype(np.float32)
+        combs = np.cos(2 * math.pi * periods[:, None] * hertz)
+        edges = pairwise(self.band_edges_hz)
+        bands = np.column_stack([(hertz >= low) & (hertz < high) for low, high in edges])
+        taper = np.hanning(self.frame + 1)[:-1]
+        overlap = np.fft.irfft(np.abs(np.fft.rfft(taper, 2 * self.frame)) ** 2)
+        damping = overlap[(periods * SAMPLING_RATE).astype(int)] / overlap[0]
+        tables = taper, smoothing / smoothing.sum(axis=0), combs, bands, periods, damping
+        return _Tables(*(table.astype(np.float32) for table in tables))
 
 
-def _change(values: torch.Tensor, order: int) -> torch.Tensor:
-    return functional.pad(values.diff(n=order).abs(), (order - 1, 1))
+def _change(values: np.ndarray, order: int) -> np.ndarray:
+    changes = np.zeros_like(values)
+    changes[order - 1 : -1] = np.abs(np.diff(values, order))
+    return changes
