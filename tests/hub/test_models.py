@@ -149,7 +149,7 @@ def test_a_repo_holds_the_model_and_nothing_of_this_machine(hub, tiny_model, tmp
     files = hub.files("org/name")
     code = {name: data for name, data in files.items() if name.endswith(".py")}
     assert files.keys() - code.keys() == SAVED | {".gitattributes", "README.md"}
-    assert "modeling.py" in code and not {"patients.py", "examples.py"} & code.keys()
+    assert "modeling.py" in code and not {"patients.py", "examples.py", "saving.py"} & code.keys()
     assert not [name for name, data in code.items() if re.search(rb"create_(commit|repo)", data)]
     assert hub.repos["model", "org/name"].private
     for secret in (str(tmp_path.parent), str(tiny_model), str(Path(__file__).parents[2])):

@@ -19,7 +19,8 @@ from voice_disorder.enrich import licences_of
 from voice_disorder.hub.cards import dataset_card
 from voice_disorder.hub.pseudonyms import Row, bare_audio, pseudonymised, shared_features
 from voice_disorder.hub.publishing import Destination
-from voice_disorder.model.saving import CARD, CARD_MARK
+from voice_disorder.model.layout import CARD
+from voice_disorder.model.saving import CARD_MARK
 
 logger = logging.getLogger(__name__)
 

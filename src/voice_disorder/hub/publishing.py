@@ -25,7 +25,8 @@ from huggingface_hub.utils import validate_repo_id
 from voice_disorder.hub.cards import Terms, model_card, usage_line
 from voice_disorder.locations import hub_errors
 from voice_disorder.model.configuration import VoiceDisorderConfig
-from voice_disorder.model.saving import CARD, CARD_MARK, CONFIG, OWN_WEIGHTS, outdated_files
+from voice_disorder.model.layout import CARD, CONFIG
+from voice_disorder.model.saving import CARD_MARK, OWN_WEIGHTS, outdated_files
 
 logger = logging.getLogger(__name__)
 

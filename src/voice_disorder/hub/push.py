@@ -6,7 +6,15 @@ from pathlib import Path
 from voice_disorder import enrich
 from voice_disorder.corpora import TableOptions, load_corpus
 from voice_disorder.hub.corpus import corpus_destination, push_corpus
-from voice_disorder.model.saving import CONFIG, PARTIAL, WEIGHTS, WEIGHTS_INDEX, WHOLE, model_folder
+from voice_disorder.model.layout import (
+    CONFIG,
+    WEIGHTS,
+    WEIGHTS_INDEX,
+    WHOLE,
+    model_folder,
+    weights_in,
+)
+from voice_disorder.model.saving import PARTIAL
 from voice_disorder.screening.loading import load_pipeline
 
 # Any of these marks a run or a model, which must never be taken for a corpus when unfinished.
@@ -73,6 +81,6 @@ def _is_model(source: str | Path) -> bool:
         return str(source) == "default"
     if not any(any(folder.glob(mark)) for mark in MODEL_MARKS):
         return False
-    if not any(Path(model_folder(folder), name).is_file() for name in (WEIGHTS, WEIGHTS_INDEX)):
+    if not weights_in(Path(model_folder(folder))):
         raise FileNotFoundError(f"{source} holds no finished model. Train or save it again.")
     return True

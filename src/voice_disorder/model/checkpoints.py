@@ -1,8 +1,8 @@
 """From a backbone's name or folder to its description and its pre-trained weights."""
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from huggingface_hub.errors import HTTPError
 from transformers.utils import logging
 
 from .backbones import Backbone, Cnn1d, Cnn2d, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
-from .saving import CARD, WEIGHTS, WEIGHTS_INDEX, check_not_mistyped, without_bars
+from .layout import CARD, WEIGHTS, WEIGHTS_INDEX, check_not_mistyped
 
 FROM_SCRATCH: dict[str, type[Backbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}
 BACKBONES: dict[str, type[Backbone]] = {
@@ -153,3 +153,15 @@ def _licence(source: str, revision: str | None) -> str | None:
         return None
     licence = card.get("license_name") or card.get("license")
     return ", ".join(licence) if isinstance(licence, list) else licence
+
+
+@contextmanager
+def without_bars() -> Iterator[None]:
+    """Hide transformers' bars for reading and writing weights. Downloads keep theirs."""
+    previous = logging.set_tqdm_hook(
+        lambda bar, args, options: bar(*args, **options | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(previous)

@@ -7,7 +7,7 @@ from transformers import PreTrainedConfig
 
 from .answer import SHARED_EXPERT, Rules
 from .gates import RatingScale
-from .saving import (
+from .layout import (
     MODEL_TYPE,
     REMOTE_PIPELINES,
     RUN_KEY,

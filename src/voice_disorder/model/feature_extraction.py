@@ -22,7 +22,7 @@ from ..audio.clips import (
 from ..audio.loading import SAMPLING_RATE
 from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
 from ..audio.settings import FORMAT_1_SETTINGS, ClipSettings
-from .saving import PrivatePushMixin, check_not_mistyped, model_folder
+from .layout import PrivatePushMixin, check_not_mistyped, model_folder
 
 logger = logging.getLogger(__name__)
 

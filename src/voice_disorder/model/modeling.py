@@ -5,31 +5,30 @@ import hashlib
 import importlib
 import json
 import os
-import threading
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from safetensors import SafetensorError
 from torch import nn
-from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput, cached_file, can_return_tuple
 
 from ..audio.sessions import RECORDING_TYPES
+from .adapters import add_adapter, only_adapters
 from .answer import CONDITIONS
-from .backbones import Backbone
-from .checkpoints import build_backbone, load_pretrained
+from .batching import WindowFeatures, batches
+from .checkpoints import build_backbone, load_pretrained, without_bars
 from .configuration import FORMAT_VERSION, VoiceDisorderConfig
 from .experts import Expert, Summary
 from .feature_extraction import VoiceDisorderFeatureExtractor
 from .gates import logit_shares, rating_shares
-from .saving import (
+from .layout import (
     CARD,
     CONFIG,
     PREPROCESSING,
@@ -37,18 +36,8 @@ from .saving import (
     PrivatePushMixin,
     check_not_mistyped,
     model_folder,
-    replacing_model,
-    without_bars,
-    write_code,
 )
-
-CPU_BATCH_SAMPLES, GPU_BATCH_SAMPLES = 16_000 * 16, 16_000 * 240
-MAX_PADDING = 0.1
-UNLABELLED = -100
-# In the loss, a rating that is off by this share of its scale costs 1.
-RATING_ERROR_UNIT = 0.25
-# peft keeps the active adapter in the shared layers, so threads must take turns.
-ADAPTER_LOCK = threading.RLock()
+from .loss import expert_loss
 
 
 @dataclass
@@ -72,21 +61,6 @@ class VoiceDisorderOutput(ModelOutput):
     expert_ratings: torch.Tensor | None = None
     doubts: torch.Tensor | None = None
     embeddings: dict[str, torch.Tensor] | None = None
-
-
-class WindowFeatures(NamedTuple):
-    """One recording type's windows: their features, their sessions' numbers and their lengths."""
-
-    values: torch.Tensor
-    sessions: torch.Tensor
-    lengths: torch.Tensor
-
-    def session_means(self, rows: torch.Tensor, sessions: int) -> torch.Tensor:
-        """A row per window to a row per session, by length; NaN for a session without windows."""
-        index, lengths = self.sessions.to(rows.device), self.lengths.to(rows)[:, None]
-        totals = rows.new_zeros(sessions, rows.shape[1]).index_add(0, index, rows * lengths)
-        heard = rows.new_zeros(sessions, 1).index_add(0, index, lengths)
-        return (totals / heard.clamp(min=1e-9)).masked_fill(heard == 0, torch.nan)
 
 
 class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
@@ -133,7 +107,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         # Only now, or the backbone would initialise an adapter as it does its own layers.
         for name, settings in config.experts.items():
             if settings["mode"] == "lora":
-                _add_adapter(self.backbones[settings["backbone"]], name, settings["lora_rank"])
+                add_adapter(self.backbones[settings["backbone"]], name, settings["lora_rank"])
                 # A layer that is run again for its gradient would have another expert's adapter.
                 self.supports_gradient_checkpointing = False
 
@@ -178,7 +152,10 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         raw_logits, expert_ratings = self.expert_outputs(features, count)
         expert_logits, loss = self.calibrate(raw_logits), None
         if labels is not None or ratings is not None:
-            loss = self.expert_loss(expert_logits, expert_ratings, labels, ratings, weights)
+            bottom, top = self._scales(expert_ratings)
+            loss = expert_loss(
+                expert_logits, expert_ratings, top - bottom, labels, ratings, weights
+            )
             if self.training:
                 self.card = None  # its figures are those of the weights that are being left
                 if any(weight.requires_grad for weight in self.backbones.parameters()):
@@ -205,10 +182,10 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         """What an expert's heads are given: a row per window, whatever else is in the batch."""
         expert = self.experts[expert_name]
         summary, device = summary or expert.summary, expert.feature_mean.device
-        limit = CPU_BATCH_SAMPLES if device.type == "cpu" else GPU_BATCH_SAMPLES
+        backbone = self.backbones[self.config.experts[expert_name]["backbone"]]
         rows: dict[int, torch.Tensor] = {}
-        with self._backbone_of(expert_name) as backbone:
-            for batch in _batches(windows, limit):
+        with only_adapters(backbone, expert_name, list(getattr(self, "peft_config", ()))):
+            for batch in batches(windows, device):
                 features = summary(backbone, [windows[index].to(device) for index in batch])
                 rows.update(zip(batch, features, strict=True))
         return torch.stack([rows[index] for index in range(len(windows))])
@@ -266,61 +243,10 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         means = _mix(expert_ratings, rating_shares(_array(expert_ratings), self.config.ratings))
         return means.clamp(*self._scales(means))
 
-    def expert_loss(
-        self,
-        expert_logits: torch.Tensor,
-        expert_ratings: torch.Tensor,
-        labels: torch.Tensor | None = None,
-        ratings: torch.Tensor | None = None,
-        weights: torch.Tensor | None = None,
-    ) -> torch.Tensor:
-        """The labels' mean cross-entropy plus the ratings' mean squared error.
-
-        Each expert answers for its own recordings. Through the gate, only the surer would learn.
-        """
-        count = len(expert_logits)
-        factors = _per_session(torch.ones(count) if weights is None else weights, expert_logits)
-        loss = expert_logits.nan_to_num().sum() * 0 + expert_ratings.nan_to_num().sum() * 0
-        if labels is not None:
-            labels = _per_session(labels, expert_logits)
-            if self.config.labels:
-                known = ~expert_logits[..., 0].isnan() & (labels != UNLABELLED)
-                rows = known.nonzero()[:, 0]
-                truth = labels[rows, 0].long()
-                errors = functional.cross_entropy(expert_logits[known], truth, reduction="none")
-                loss = loss + (errors * factors[rows, 0]).sum() / max(len(rows), 1)
-            else:
-                ratings = labels.masked_fill(labels == UNLABELLED, torch.nan)
-        if ratings is not None:
-            truth = _per_session(ratings, expert_ratings, len(self.config.ratings))[:, None]
-            known = ~(expert_ratings - truth).isnan()
-            bottom, top = self._scales(truth)
-            errors = (expert_ratings - truth).masked_fill(~known, 0) / (top - bottom)
-            errors = (errors / RATING_ERROR_UNIT).square() * factors[..., None]
-            loss = loss + errors.sum() / known.sum().clamp(min=1)
-        return loss
-
     def _scales(self, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         scales = self.config.ratings.values()
         bottom, top = [s["minimum"] for s in scales], [s["maximum"] for s in scales]
         return like.new_tensor(bottom), like.new_tensor(top)
-
-    @contextmanager
-    def _backbone_of(self, expert_name: str) -> Iterator[Backbone]:
-        """The expert's backbone, with no other expert's adapter active."""
-        backbone = self.backbones[self.config.experts[expert_name]["backbone"]]
-        if not hasattr(backbone.network, "peft_config"):
-            yield backbone
-            return
-        own = [expert_name] if expert_name in backbone.network.peft_config else []
-        with ADAPTER_LOCK:
-            # peft would also freeze the other adapters, whose gradients may be yet to come.
-            flags = [(weight, weight.requires_grad) for weight in backbone.parameters()]
-            from_outside = list(getattr(self, "peft_config", ()))
-            _peft(".functional").set_adapter(backbone.network, own + from_outside)
-            for weight, flag in flags:
-                weight.requires_grad_(flag)
-            yield backbone
 
     def digest(self) -> str:
         """Of the weights and of every setting that shapes an answer, but the threshold."""
@@ -428,18 +354,28 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         config.update({"format_version": FORMAT_VERSION, "dtype": self.dtype})
         config.architectures = [type(self).__name__]
 
-        with replacing_model(Path(save_directory).expanduser()) as scratch, without_bars():
+        with _saving_in(Path(save_directory).expanduser(), with_code) as scratch, without_bars():
             PreTrainedModel.save_pretrained(self, scratch, state_dict=weights, **kwargs)
             if (scratch / CONFIG).exists():  # after `add_adapter`, only the adapter is saved
                 config.to_json_file(scratch / CONFIG)
                 extractor.to_json_file(scratch / PREPROCESSING)
-                if with_code:
-                    write_code(scratch)
             if self.card:
                 (scratch / CARD).write_text(self.card, encoding="utf-8", newline="\n")
         if push_to_hub:
             own = {"self_contained": self_contained, "feature_extractor": feature_extractor}
             self.push_as_saved(save_directory, kwargs | own | {"state_dict": state_dict})
+
+
+def _saving_in(folder: Path, with_code: bool) -> AbstractContextManager[Path]:
+    """Where to write a model. The package keeps the earlier one until the new one is whole."""
+    if __package__ == "voice_disorder.model":
+        return importlib.import_module(".saving", __package__).replacing_model(folder, with_code)
+    # This is a saved model's own code, which writes in place as transformers does.
+    folder.mkdir(parents=True, exist_ok=True)
+    if with_code:
+        for file in Path(__file__).parent.glob("[!_]*.py"):
+            shutil.copyfile(file, folder / file.name)
+    return nullcontext(folder)
 
 
 def _array(values: torch.Tensor) -> np.ndarray:
@@ -448,41 +384,3 @@ def _array(values: torch.Tensor) -> np.ndarray:
 
 def _mix(outputs: torch.Tensor, shares: np.ndarray) -> torch.Tensor:
     return (outputs.nan_to_num() * outputs.new_tensor(shares)).sum(dim=1)
-
-
-def _per_session(values: Any, like: torch.Tensor, width: int = 1) -> torch.Tensor:
-    """Labels, ratings or weights as floats, [session, width]."""
-    tensor = torch.as_tensor(values).to(like)
-    if tensor.numel() != len(like) * width or (tensor.ndim and len(tensor) != len(like)):
-        raise ValueError(
-            f"The batch has {len(like)} sessions, so this needs the shape [{len(like)}, {width}], "
-            f"not {list(tensor.shape)}. On several GPUs, use `accelerate launch`: DataParallel "
-            "cannot split a batch of windows."
-        )
-    return tensor.reshape(len(like), width)
-
-
-def _peft(module: str = "") -> Any:
-    """Imported by name, or every model on the Hub would require it."""
-    return importlib.import_module(f"peft{module}")
-
-
-def _add_adapter(backbone: Any, name: str, rank: int) -> None:
-    targets = list(backbone.lora_targets)
-    config = _peft().LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # that a second expert's adapter is a second
-        _peft().inject_adapter_in_model(config, backbone.network, adapter_name=name)
-
-
-def _batches(windows: Sequence[torch.Tensor], max_samples: int) -> Iterator[list[int]]:
-    """Indices of windows of like length that fit `max_samples` when padded; one at least."""
-    batch: list[int] = []
-    for index in sorted(range(len(windows)), key=lambda index: len(windows[index])):
-        padded = (len(batch) + 1) * len(windows[index])
-        padding = padded - sum(len(windows[other]) for other in [*batch, index])
-        if batch and (padded > max_samples or padding > MAX_PADDING * max_samples):
-            yield batch
-            batch = []
-        batch.append(index)
-    yield batch

@@ -21,7 +21,7 @@ from ..audio.errors import RecordingError
 from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
 from .answer import Answer, Refusal, answers
 from .feature_extraction import VoiceDisorderFeatureExtractor
-from .saving import PrivatePushMixin, model_name
+from .layout import PrivatePushMixin, model_name
 
 GPU_BATCH_SESSIONS = 32
 MAX_DECODING_THREADS = 4

@@ -1,6 +1,8 @@
-"""A model's folder: what it holds, and how a new model takes an old one's place in it."""
+"""Writing a model's folder: its code, and how a new model takes an old one's place.
 
-import importlib
+A saved model does not carry this file, so `modeling.py` imports it by name.
+"""
+
 import json
 import os
 import re
@@ -8,117 +10,25 @@ import shutil
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from safetensors import SafetensorError
-from transformers.utils.logging import set_tqdm_hook
 
-MODEL_TYPE = TASK = "voice-disorder"
-CONFIG, PREPROCESSING, CARD = "config.json", "preprocessor_config.json", "README.md"
-WEIGHTS, WEIGHTS_INDEX = "model.safetensors", "model.safetensors.index.json"
+from .layout import CARD, CONFIG, MODEL_TYPE, PREPROCESSING, RUN_KEY, WHOLE, weights_in
+
 OWN_WEIGHTS = re.compile(r"model(-\d{5}-of-\d{5})?\.safetensors(\.index\.json)?")
 ANY_WEIGHTS = re.compile(r"[^/]*\.safetensors|pytorch_model[^/]*|tf_model\.h5|flax_model\.msgpack")
-# A new model is written in the first of these, which gets the second name once it is whole.
-PARTIAL, WHOLE = ".partial-model", ".new-model"
-# The key of a run's config.json, which only says that the model lies in `model`.
-RUN_KEY = "model_folder"
+# A new model is written in this folder, which is renamed to `WHOLE` once it is.
+PARTIAL = ".partial-model"
 
 CODE_MARK = "# Saved with the model by voice-disorder, and replaced with it.\n"
 CARD_MARK = "# where to load it from"
 RELATIVE_IMPORT = re.compile(r"^(\s*from \.)(?:\.audio\.)?(\w+)(?= import )", re.MULTILINE)
-REMOTE_CLASSES = {
-    "AutoConfig": "classes.VoiceDisorderConfig",
-    "AutoFeatureExtractor": "classes.VoiceDisorderFeatureExtractor",
-    "AutoModel": "classes.VoiceDisorderModel",
-    "AutoModelForAudioClassification": "classes.VoiceDisorderModel",
-}
-REMOTE_PIPELINES = {
-    TASK: {"impl": "classes.VoiceDisorderPipeline", "pt": ["AutoModel"], "type": "audio"}
-}
-
-
-class PrivatePushMixin:
-    """transformers' two ways of pushing, private unless `private=False`. Put it first in bases."""
-
-    def push_to_hub(self, repo_id: str, *, private: bool | None = True, **options: Any) -> str:
-        """Publish a fresh save in one commit, and return the repo's URL.
-
-        Args:
-            repo_id: `org/name`.
-            private: Only `False` makes a public repo, or pushes to one.
-            **options: `token`, `commit_message`, `commit_description`, `revision`, `create_pr`,
-                `tags`, and the options of `save_pretrained`, such as `max_shard_size`.
-
-        Example:
-            >>> pipeline("voice-disorder", model="runs/clinic").push_to_hub("org/clinic-model")
-        """
-        # By name, since a saved model carries no code that uploads: pushing needs the package.
-        publishing = importlib.import_module("voice_disorder.hub.publishing")
-        return publishing.push_saved(self, repo_id, private=private, **options)
-
-    def save_pretrained(
-        self, save_directory: str | os.PathLike[str], push_to_hub: bool = False, **options: Any
-    ) -> Any:
-        saved = super().save_pretrained(os.fspath(save_directory))  # type: ignore[misc]
-        if push_to_hub:
-            self.push_as_saved(save_directory, options)
-        return saved
-
-    def push_as_saved(self, folder: str | os.PathLike[str], options: dict[str, Any]) -> None:
-        """The push of `save_pretrained(push_to_hub=True)`: to `repo_id`, or the folder's name."""
-        self.push_to_hub(options.pop("repo_id", None) or Path(folder).name, **options)
-
-
-def model_folder(source: str | os.PathLike[str]) -> str:
-    """Where the model behind a path lies. Anything else, such as a Hub name, is left as it is.
-
-    A run has its model in `model`. A save that was killed while moving in has it in `WHOLE`.
-    """
-    path = Path(source).expanduser()
-    for folder in (path / WHOLE, path, path / "model" / WHOLE, path / "model"):
-        if _has_weights(folder):
-            return os.fspath(source) if folder == Path(source) else str(folder)
-    return os.fspath(source)
-
-
-def check_not_mistyped(source: str | os.PathLike[str], revision: str | None) -> None:
-    """transformers asks the Hub for any path that is missing, and a path can name a patient."""
-    path = Path(source).expanduser()
-    is_local = isinstance(source, os.PathLike) or path.is_absolute() or path.parent.is_dir()
-    if is_local and revision is None and not path.exists():
-        raise FileNotFoundError(
-            f"There is no folder {source}. If it is a name on the Hub, add a revision: "
-            "org/name@main, or revision='main' in `from_pretrained`."
-        )
 
 
 def mark_run(folder: Path) -> None:
     """Let `pipeline` and the Auto classes take a run's folder: they go by its config.json."""
     content = {"model_type": MODEL_TYPE, RUN_KEY: "model"}
     (folder / CONFIG).write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
-
-
-def model_name(source: str) -> str | None:
-    """A Hub name, or the name of a model's or its run's folder without the path to it."""
-    if not source or not Path(source).is_dir():
-        return source or None
-    folder = Path(source).resolve()
-    folder = folder.parent if folder.name == WHOLE else folder
-    if folder.name == "model" and any(folder.with_name(n).exists() for n in (CONFIG, "run.json")):
-        return folder.parent.name
-    return "default" if folder.parts[-2:] == ("screening", "default_model") else folder.name
-
-
-def write_code(folder: Path) -> None:
-    """Copy `classes.py` and all that it imports, flat, as transformers wants remote code."""
-    here, names = Path(__file__).parent, ["classes"]
-    for name in names:
-        file = here / f"{name}.py"
-        file = file if file.exists() else here.with_name("audio") / file.name
-        code = file.read_text(encoding="utf-8").removeprefix(CODE_MARK)
-        names += {imported for _, imported in RELATIVE_IMPORT.findall(code)} - set(names)
-        flat = CODE_MARK + RELATIVE_IMPORT.sub(r"\1\2", code)
-        (folder / file.name).write_text(flat, encoding="utf-8", newline="\n")
 
 
 def outdated_files(
@@ -152,7 +62,7 @@ def outdated_files(
 
 
 @contextmanager
-def replacing_model(folder: Path) -> Iterator[Path]:
+def replacing_model(folder: Path, with_code: bool) -> Iterator[Path]:
     """Yield a scratch folder to save in. Whenever a kill comes, `folder` loads a whole model."""
     partial = folder / PARTIAL
     try:
@@ -161,10 +71,12 @@ def replacing_model(folder: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
         yield partial
+        if with_code and (partial / CONFIG).exists():
+            _write_code(partial)
         for file in partial.iterdir():
             shutil.copymode(next(partial.glob("*.json")), file)  # the weights are made owner-only
             _flush(file)
-        if _has_weights(partial):
+        if weights_in(partial):
             _outdated_in(folder, partial)
             partial.rename(folder / WHOLE)
             _move_in(folder)
@@ -179,20 +91,22 @@ def replacing_model(folder: Path) -> Iterator[Path]:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-@contextmanager
-def without_bars() -> Iterator[None]:
-    """Hide transformers' bars for reading and writing weights. Downloads keep theirs."""
-    previous = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
-    try:
-        yield
-    finally:
-        set_tqdm_hook(previous)
+def _write_code(folder: Path) -> None:
+    """Copy `classes.py` and all that it imports, flat, as transformers wants remote code."""
+    here, names = Path(__file__).parent, ["classes"]
+    for name in names:
+        file = here / f"{name}.py"
+        file = file if file.exists() else here.with_name("audio") / file.name
+        code = file.read_text(encoding="utf-8")
+        names += {imported for _, imported in RELATIVE_IMPORT.findall(code)} - set(names)
+        flat = CODE_MARK + RELATIVE_IMPORT.sub(r"\1\2", code)
+        (folder / file.name).write_text(flat, encoding="utf-8", newline="\n")
 
 
 def _move_in(folder: Path) -> None:
     """Loaders read `WHOLE` for as long as it has its weights, so these move last."""
     whole = folder / WHOLE
-    if last := _has_weights(whole):
+    if last := weights_in(whole):
         for name in _outdated_in(folder, whole):
             (folder / name).unlink()
         # The configuration first: it is what marks the other files as ours.
@@ -208,10 +122,6 @@ def _move_in(folder: Path) -> None:
 def _outdated_in(folder: Path, new: Path) -> list[str]:
     present = [file.name for file in folder.iterdir() if file.is_file()]
     return outdated_files("it", present, os.listdir(new), lambda name: (folder / name).read_bytes())
-
-
-def _has_weights(folder: Path) -> str | None:
-    return next((name for name in (WEIGHTS, WEIGHTS_INDEX) if os.path.isfile(folder / name)), None)
 
 
 def _names_us(settings: bytes) -> bool:

@@ -18,9 +18,9 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from voice_disorder.locations import hub_errors, hub_name
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
+from voice_disorder.model.layout import CONFIG, MODEL_TYPE, TASK, model_folder
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.pipeline import VoiceDisorderPipeline
-from voice_disorder.model.saving import CONFIG, MODEL_TYPE, TASK, model_folder
 
 DEFAULT_MODEL = Path(__file__).parent / "default_model"
 

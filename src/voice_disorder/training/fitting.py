@@ -12,7 +12,8 @@ from voice_disorder.corpora import assign_folds
 from voice_disorder.evaluation import in_scope
 from voice_disorder.evaluation.metrics.scope import pooled_corpora
 from voice_disorder.model.answer import answers
-from voice_disorder.model.modeling import VoiceDisorderModel, WindowFeatures
+from voice_disorder.model.batching import WindowFeatures
+from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY
 from voice_disorder.screening.rows import answer_row
 from voice_disorder.training import heads
