@@ -25,6 +25,7 @@ check_conditions: true
 
 sentence_window_s: 10
 vowel_window_s: 1.5
+pool_vowels: false
 mode: frozen
 experts: [sentence, vowel]
 expert:

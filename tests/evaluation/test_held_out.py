@@ -21,7 +21,7 @@ def sessions_of(corpus, ids=range(12), seed=0):
             "corpus": corpus,
             "sex": [["female", "male"][n % 2] for n in ids],
             "age": [20.0 + 3 * (n % 12) for n in ids],
-            "vowel_signature": [rng.bytes(96).hex() for _ in ids],
+            "recording_signatures": [rng.bytes(96).hex() for _ in ids],
         }
     )
 
@@ -30,7 +30,7 @@ def make_run(folder, corpus="clinic", saved_folds=3):
     trained = sessions_of(corpus).assign(fold=np.arange(12) % 3)
     write_table(folder / "folds.csv", trained[["session", "speaker", "fold"]])
     write_table(folder / "predictions.csv", trained)
-    write_table(folder / "signatures.csv", trained[["session", "vowel_signature"]])
+    write_table(folder / "signatures.csv", trained[["session", "recording_signatures"]])
     for model in ["model", *(f"folds/{k}/model" for k in range(saved_folds))]:
         (folder / model).mkdir(parents=True)
         (folder / model / "model.safetensors").touch()
@@ -101,9 +101,7 @@ def test_a_public_training_corpus_is_known_under_another_name_and_codec(clinic):
             sources = [encode(*soundfile.read(path), "libmp3lame", 64) for path in sources]
         facts = [recording_facts(prepare_recording(each, "sentence")) for each in sources]
         signatures = [each["sentence"]["signature"] for each in facts]
-        return sessions_of(corpus, numbers).assign(
-            vowel_signature=None, sentence_signature=signatures
-        )
+        return sessions_of(corpus, numbers).assign(recording_signatures=signatures)
 
     trained = pd.concat([sessions("svd", range(3), False), sessions_of("ward")], ignore_index=True)
     training = {"corpora": ["svd", "ward"], "signatures": sample_signatures(trained)}
@@ -127,7 +125,7 @@ def test_a_damaged_list_of_speakers_is_not_taken_for_an_empty_one(tmp_path):
 def test_a_users_corpus_is_known_without_its_name_or_its_spectra():
     ward = sessions_of("ward")
     sample = sample_signatures(ward)["ward"]
-    assert not any(each in "".join(ward["vowel_signature"]) for each in sample)
+    assert not any(each in "".join(ward["recording_signatures"]) for each in sample)
     pushed = {"corpora": ["corpus 1"], "signatures": {"corpus 1": sample}}
     assert "trained on corpus 1" in plan_scoring(ward, "org/name", pushed).caveats[0]
     assert not plan_scoring(sessions_of("ward", seed=1), "org/name", pushed).caveats

@@ -12,6 +12,7 @@ from .errors import RecordingError, warning
 from .frames import Frames, decibels
 from .loading import SAMPLING_RATE, Waveform
 from .segments import Span, sentence_odds
+from .sessions import RECORDING_TYPES
 from .settings import ClipSettings
 from .sound_kinds import MIN_FAMILIAR_ODDS, SURE_VOICE_ODDS, Sound
 
@@ -71,6 +72,13 @@ def find_fault(take: Take) -> str | None:
     return None if take.sound.may_be_voice else take.sound.other_kind
 
 
+def sound_fault(take: Take) -> str | None:
+    """Likewise for a task of a study's own, such as a cough, which need not sound like a voice."""
+    if decibels(take.frames.power.max()) < FAINT_DBFS:
+        return "silent"
+    return "too_short" if len(take.samples) < MIN_VOICE_S * SAMPLING_RATE else None
+
+
 def take_warnings(
     waveform: Waveform, takes: list[Take], settings: ClipSettings
 ) -> list[dict[str, str]]:
@@ -85,7 +93,7 @@ def mean_by_length(takes: list[Take], values: list[float]) -> float:
 
 def _doubts(takes: list[Take], settings: ClipSettings) -> Iterator[str]:
     enough = False
-    for kind in ("sentence", "vowel"):
+    for kind in RECORDING_TYPES:
         if not (same := [take for take in takes if take.recording_type == kind]):
             continue
         if mean_by_length(same, [take.sound.voice_odds for take in same]) < MIN_FAMILIAR_ODDS:
@@ -94,7 +102,7 @@ def _doubts(takes: list[Take], settings: ClipSettings) -> Iterator[str]:
         # A short vowel is as telling as a long one, but a syllable of speech is not a vowel.
         held = kind == "vowel" and all(_is_held(take, settings) for take in same)
         enough |= held or seconds >= settings.min_sentence_s
-    if not enough:
+    if not enough and any(take.recording_type in RECORDING_TYPES for take in takes):
         yield "little_voice"
 
 

@@ -2,20 +2,28 @@
 
 import math
 import threading
-from collections.abc import Container
+from collections.abc import Collection
 from contextlib import ContextDecorator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from .checks import Take, find_fault, mean_by_length, refusal, take_warnings
+from .checks import (
+    MIN_VOICE_S,
+    Take,
+    find_fault,
+    mean_by_length,
+    refusal,
+    sound_fault,
+    take_warnings,
+)
 from .errors import RecordingError, warning
 from .foreground import other_sounds
 from .frames import HOP, analyse, decibels
-from .loading import SAMPLING_RATE, Waveform, load_recording
+from .loading import SAMPLING_RATE, Waveform, load_recording, recording_name
 from .segments import Part, Span, normalise_level, sentence_odds, split, voice_span
-from .sessions import RECORDING_TYPES, as_session
+from .sessions import RECORDING_TYPES, TYPE_NAME, as_session, is_held_vowel
 from .settings import DEFAULT_SETTINGS, ClipSettings
 from .sound_kinds import SURE_VOICE_ODDS, judge_sound
 
@@ -76,7 +84,7 @@ def prepare_session(
     item: object,
     settings: ClipSettings = DEFAULT_SETTINGS,
     *,
-    scored_types: Container[str] = RECORDING_TYPES,
+    scored_types: Collection[str] = RECORDING_TYPES,
     keep_original: bool = False,
 ) -> PreparedSession:
     """Check a session's recordings and cut them into windows. Raises `RecordingError`.
@@ -91,11 +99,18 @@ def prepare_session(
         >>> prepare_session({"sentence": "s.wav", "vowel": "a.wav"}).recording_types
         ['sentence', 'vowel', 'vowel']
     """
-    session = as_session(item)
+    session = as_session(item, scored_types)
     prepared = PreparedSession(session.name)
     cause = "it has no recording. Give a sentence, a vowel or both."
     unscored = RecordingError("no_recording", session.name or "session", cause)
     for source, given_type in session.recordings:
+        if given_type is not None:
+            _check_type(given_type)
+            given_type = settings.heard_as(given_type, scored_types)
+        if given_type not in (None, *RECORDING_TYPES, *scored_types):
+            unscored = _no_expert(recording_name(source), str(given_type))
+            prepared.warnings.append(unscored.as_dict())
+            continue
         recording = prepare_recording(source, given_type, settings, keep_original=keep_original)
         prepared.recordings.append(recording)
         prepared.warnings += recording.warnings
@@ -105,8 +120,7 @@ def prepare_session(
                 prepared.windows += windows
                 prepared.recording_types += [clip.recording_type] * len(windows)
             else:
-                cause = f"this model has no expert for a {clip.recording_type}"
-                unscored = RecordingError("no_expert", recording.name, cause)
+                unscored = _no_expert(recording.name, clip.recording_type)
                 prepared.warnings.append(unscored.as_dict())
     if not prepared.windows:
         raise unscored
@@ -125,7 +139,7 @@ def prepare_recording(
 
     Args:
         source: Anything that `load_recording` takes, or a recording that is prepared already.
-        recording_type: `"sentence"` or `"vowel"`; without it, the type is recognised.
+        recording_type: `"sentence"`, `"vowel"` or a study's own; without it, it is recognised.
         settings: The model's settings.
         keep_original: Whether to keep the samples at their own rate too, as `original`.
 
@@ -144,15 +158,24 @@ def prepare_recording(
         else load_recording(source, sampling_rate=SAMPLING_RATE)
     )
     extent = _sounding_extent(waveform)
-    takes, remarks = _typed_takes(waveform, extent, recording_type, settings)
+    is_own_vowel = recording_type not in (None, "vowel") and is_held_vowel(str(recording_type))
+    if recording_type is not None and _is_other_task(recording_type):
+        takes, remarks = [_task_take(waveform, recording_type, settings)], []
+    else:
+        checked_as = "vowel" if is_own_vowel else recording_type
+        takes, remarks = _typed_takes(waveform, extent, checked_as, settings)
     unscored: list[Take] = []
-    if not settings.pool_vowels and any(_vowel(take) == "a" for take in takes):
+    if not (is_own_vowel or settings.pool_vowels) and any(_vowel(take) == "a" for take in takes):
         unscored = [take for take in takes if _vowel(take) == "other"]
         takes = [take for take in takes if _vowel(take) != "other"]
     power = np.concatenate([take.frames.power for take in takes]).mean(dtype=np.float64)
+    clips = [_clip(take, settings) for take in takes]
+    for clip in clips:
+        if is_own_vowel and clip.recording_type == "vowel":
+            clip.recording_type = str(recording_type)
     return PreparedRecording(
         waveform.name,
-        [_clip(take, settings) for take in takes],
+        clips,
         [*waveform.warnings, *take_warnings(waveform, takes, settings), *remarks],
         duration_s=len(waveform.samples) / SAMPLING_RATE,
         level_dbfs=float(decibels(power)),
@@ -168,7 +191,7 @@ def unchecked_clip(
     """Trim a recording without checking or splitting it, as for a copy of a checked one."""
     _check_type(recording_type)
     samples = load_recording(source, sampling_rate=SAMPLING_RATE).samples
-    start, end = voice_span(samples, SAMPLING_RATE, settings)
+    start, end = _trimmed_span(samples, recording_type, settings)
     voice = normalise_level(samples[start:end], settings)
     return Clip(recording_type, voice, _in_seconds([(start, end)]))
 
@@ -177,7 +200,7 @@ def cut_windows(clip: Clip, settings: ClipSettings = DEFAULT_SETTINGS) -> list[n
     """The whole clip, as views of equal length that last at most the type's window."""
     size = round(settings.window_s(clip.recording_type) * SAMPLING_RATE)
     count = math.ceil(len(clip.samples) / size)
-    if clip.recording_type != "vowel" or count == 1:
+    if not is_held_vowel(clip.recording_type) or count == 1:
         return np.array_split(clip.samples, count)
     # Full windows that overlap, or their length would tell how long the vowel was held.
     starts = np.linspace(0, len(clip.samples) - size, count).round().astype(int)
@@ -185,8 +208,41 @@ def cut_windows(clip: Clip, settings: ClipSettings = DEFAULT_SETTINGS) -> list[n
 
 
 def _check_type(recording_type: str) -> None:
-    if recording_type not in RECORDING_TYPES:
-        raise ValueError(f"A recording's type is 'sentence' or 'vowel', not {recording_type!r}.")
+    if not (isinstance(recording_type, str) and TYPE_NAME.fullmatch(recording_type)):
+        raise ValueError(
+            "A recording's type is 'sentence', 'vowel' or another name in lower case, such as "
+            f"'ddk', not {recording_type!r}."
+        )
+
+
+def _no_expert(name: str, recording_type: str) -> RecordingError:
+    is_standard = recording_type in RECORDING_TYPES
+    what = f"a {recording_type}" if is_standard else f"the type {recording_type!r}"
+    return RecordingError("no_expert", name, f"this model has no expert for {what}")
+
+
+def _is_other_task(recording_type: str) -> bool:
+    return recording_type != "sentence" and not is_held_vowel(recording_type)
+
+
+def _trimmed_span(samples: np.ndarray, recording_type: str, settings: ClipSettings) -> Span:
+    start, end = voice_span(samples, SAMPLING_RATE, settings)
+    if not _is_other_task(recording_type):
+        return start, end
+    # One cough may be shorter than an expert can take, so it keeps some of what is around it.
+    shortest = round(MIN_VOICE_S * SAMPLING_RATE)
+    start = max(min(start, len(samples) - shortest), 0)
+    return start, min(max(end, start + shortest), len(samples))
+
+
+def _task_take(waveform: Waveform, recording_type: str, settings: ClipSettings) -> Take:
+    """A task of a study's own is taken for what it is said to be: trimmed, and never split."""
+    start, end = _trimmed_span(waveform.samples, recording_type, settings)
+    samples = waveform.samples[start:end]
+    take = Take(recording_type, [(start, end)], samples, analyse(samples), judge_sound(samples))
+    if fault := sound_fault(take):
+        raise refusal(fault, waveform.name)
+    return take
 
 
 def _sounding_extent(waveform: Waveform) -> Span:

@@ -147,6 +147,11 @@ def content_digest(cell: Mapping[str, Any]) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def recording_name(source: Any) -> str:
+    """What messages call a recording. It is not decoded."""
+    return _block_reader(source)[0]
+
+
 def _block_reader(source: Any) -> tuple[str, BlockReader]:
     """The recording's name for messages, and a way to read it."""
     if isinstance(source, str | os.PathLike):

@@ -1,16 +1,20 @@
 """What callers may pass to the pipeline, brought to one form."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import groupby
 from numbers import Real
 from typing import Any
 
+# The two that are recognised by their sound. A study may name others, such as `i` or `ddk`.
 RECORDING_TYPES = ("sentence", "vowel")
+OTHER_VOWELS = ("e", "i", "o", "u")
 UNTYPED = "recordings"
 RECORDING_KEYS = {"array", "raw", "waveform", "bytes", "path"}
 RECORDING_COLUMNS = {*RECORDING_TYPES, UNTYPED, "audio", *RECORDING_KEYS}
 TABLE_COLUMNS = {*RECORDING_COLUMNS, "sampling_rate", "recording_type", "session"}
+TYPE_NAME = re.compile("[a-z][a-z0-9_]*")
 SessionKey = tuple[Any, Any]  # whose it is, and its name
 
 
@@ -22,13 +26,26 @@ class Session:
     name: str | None = None
 
 
-def as_sessions(inputs: Any) -> Iterable[Any] | None:
-    """The sessions that a collection holds; None for one session or recording."""
+def is_held_vowel(recording_type: str) -> bool:
+    """Whether a type is named as a sustained vowel: `vowel`, `i`, `a_high`, `vowel_loud`."""
+    return recording_type.partition("_")[0] in ("vowel", "a", *OTHER_VOWELS)
+
+
+def with_standard_types(types: Iterable[str]) -> tuple[str, ...]:
+    """`sentence` and `vowel`, then the others by name: the order of the experts' outputs."""
+    return (*RECORDING_TYPES, *sorted(set(types).difference(RECORDING_TYPES)))
+
+
+def as_sessions(inputs: Any, types: Collection[str] = ()) -> Iterable[Any] | None:
+    """The sessions that a collection holds; None for one session or recording.
+
+    `types` are the recording types that a key or column may name, beside the standard two.
+    """
     if hasattr(inputs, "column_names") and hasattr(inputs, "features"):
         return DatasetSessions(inputs) if isinstance(inputs, Sized) else _streamed(inputs)
     if hasattr(inputs, "iloc") and inputs.ndim == 2:
-        return _table_sessions(inputs)
-    if is_rate_pair(inputs) or _is_table_row(inputs) or isinstance(inputs, Mapping):
+        return _table_sessions(inputs, types)
+    if is_rate_pair(inputs) or _is_table_row(inputs, types) or isinstance(inputs, Mapping):
         return None
     if hasattr(inputs, "__array__"):  # samples, or else a column of paths
         holds_samples = getattr(getattr(inputs, "dtype", None), "kind", "f") not in "OUT"
@@ -53,14 +70,15 @@ def is_rate_pair(item: object) -> bool:
     )
 
 
-def as_session(item: Any) -> Session:
+def as_session(item: Any, types: Collection[str] = ()) -> Session:
+    """One session. `types` are as in `as_sessions`."""
     if isinstance(item, Session):
         return item
     if is_rate_pair(item):
         return Session([(item, None)])
-    if _is_table_row(item):
-        item = {key: cell for key, cell in item.dropna().items() if key in TABLE_COLUMNS}
-        if "path" in item and not RECORDING_COLUMNS.difference({"path"}) & set(item):
+    if _is_table_row(item, types):
+        item = {key: cell for key, cell in item.dropna().items() if key in {*TABLE_COLUMNS, *types}}
+        if "path" in item and not ({*RECORDING_COLUMNS, *types} - {"path"}) & set(item):
             item["audio"] = item.pop("path")
     if isinstance(item, list | tuple):
         raise ValueError(
@@ -71,14 +89,13 @@ def as_session(item: Any) -> Session:
         return Session([(item, None)])
     if "audio" in item:
         return Session([(item["audio"], item.get("recording_type"))], item.get("session"))
-    unknown = set(item) - {*RECORDING_TYPES, UNTYPED, "session"}
-    if unknown:
-        raise ValueError(
-            f"A session has the keys 'sentence' and 'vowel', not {min(map(repr, unknown))}."
-        )
+    keys = with_standard_types(types)
+    if unknown := set(item) - {*keys, UNTYPED, "session"}:
+        known = f"{', '.join(map(repr, keys[:-1]))} and {keys[-1]!r}"
+        raise ValueError(f"A session has the keys {known}, not {min(map(repr, unknown))}.")
     recordings = [
         (source, None if key == UNTYPED else key)
-        for key in (*RECORDING_TYPES, UNTYPED)
+        for key in (*keys, UNTYPED)
         for source in _listed(item.get(key))
         if source is not None
     ]
@@ -89,18 +106,19 @@ def _listed(sources: Any) -> Sequence[Any]:
     return sources if isinstance(sources, list | tuple) and not is_rate_pair(sources) else [sources]
 
 
-def _is_table_row(item: Any) -> bool:
+def _is_table_row(item: Any, types: Collection[str]) -> bool:
     """A pandas Series is a row if its labels name recordings, and otherwise a column."""
-    return hasattr(item, "iloc") and item.ndim == 1 and not RECORDING_COLUMNS.isdisjoint(item.index)
+    is_series = hasattr(item, "iloc") and item.ndim == 1
+    return is_series and not {*RECORDING_COLUMNS, *types}.isdisjoint(item.index)
 
 
-def _table_sessions(table: Any) -> list[Session]:
+def _table_sessions(table: Any, types: Collection[str]) -> list[Session]:
     """A DataFrame has a row per session, or rows of recordings that name their session."""
-    if RECORDING_COLUMNS.isdisjoint(table.columns):
+    if {*RECORDING_COLUMNS, *types}.isdisjoint(table.columns):
         raise ValueError("The table needs a 'sentence', 'vowel' or 'audio' column.")
     sessions: dict[SessionKey, Session] = {}
     for index, (_, row) in enumerate(table.iterrows()):
-        part = as_session(row)
+        part = as_session(row, types)
         key = _session_key(index, row.dropna())
         sessions.setdefault(key, Session([], part.name)).recordings += part.recordings
     return list(sessions.values())

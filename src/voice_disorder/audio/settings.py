@@ -1,6 +1,9 @@
 """The constants that decide what a model hears. They are saved with it."""
 
+from collections.abc import Container
 from dataclasses import dataclass
+
+from .sessions import is_held_vowel
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class ClipSettings:
     type_bias: float = -21.0
     sure_odds: float = 3.0  # log odds beyond which the type is not in doubt
 
-    pool_vowels: bool = False  # whether other vowels are scored beside an /a/
+    pool_vowels: bool = False  # whether the `vowel` expert takes other vowels beside an /a/
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "type_weights", tuple(self.type_weights))  # JSON gives a list
@@ -53,7 +56,12 @@ class ClipSettings:
                 raise ValueError(f"A window must last at least 1 second, not {window_s}.")
 
     def window_s(self, recording_type: str) -> float:
-        return self.vowel_window_s if recording_type == "vowel" else self.sentence_window_s
+        return self.vowel_window_s if is_held_vowel(recording_type) else self.sentence_window_s
+
+    def heard_as(self, recording_type: str, scored_types: Container[str]) -> str:
+        """With `pool_vowels`, a vowel without an expert of its own goes to the `vowel` expert."""
+        is_pooled = self.pool_vowels and is_held_vowel(recording_type)
+        return "vowel" if is_pooled and recording_type not in scored_types else recording_type
 
     def take_pause_s(self, recording_type: str) -> float:
         return self.vowel_take_pause_s if recording_type == "vowel" else self.sentence_take_pause_s

@@ -1,11 +1,14 @@
 """A corpus as a row per session, and the label to learn from it."""
 
 from collections import Counter
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 from datasets import Dataset
 
+from voice_disorder.audio.sessions import with_standard_types
+from voice_disorder.audio.settings import ClipSettings
 from voice_disorder.corpora.records import column_hint
 from voice_disorder.corpora.text import counted, folded, listed
 from voice_disorder.model.task import STATUS, Task
@@ -40,18 +43,38 @@ def session_table(corpus: Dataset) -> pd.DataFrame:
             "Two corpora of one name were concatenated, and their speakers now share ids. "
             "Join them with voice_disorder.corpora.combine_corpora."
         )
+    types = with_standard_types(rows["recording_type"].dropna())
     rows = rows.assign(
         diagnosis=pd.Series([_texts(v) or None for v in rows["diagnosis"]], rows.index, object),
         age=rows["age"].astype(float),
-        has_sentence=rows["recording_type"].isin(["sentence"]),
-        has_vowel=rows["recording_type"].isin(["vowel"]),
+        **{f"has_{kind}": rows["recording_type"].isin([kind]) for kind in types},
     )
-    grouped, present = rows.groupby("session", sort=False), ["has_sentence", "has_vowel"]
+    grouped, present = rows.groupby("session", sort=False), [f"has_{kind}" for kind in types]
     others = [name for name in rows if name not in {"session", *FACTS, *present, *ROW_COLUMNS}]
     sessions = grouped[FACTS + present + others].first()
     sessions[present] = grouped[present].any()
     sessions["diagnosis"] = sessions["diagnosis"].map(_texts)
     return sessions.reset_index()
+
+
+def of_types(
+    corpus: Dataset, types: Collection[str], settings: ClipSettings
+) -> tuple[Dataset, list[str]]:
+    """The rows that a model with experts for `types` reads, and a note on the others.
+
+    Sentences and vowels always stay, since a file that is given as one may hold the other.
+    """
+    given = corpus.with_format(None)["recording_type"][:]
+    heard = [kind and settings.heard_as(kind, types) for kind in given]
+    if heard != given:
+        corpus = corpus.remove_columns("recording_type").add_column("recording_type", heard)
+    wanted = {None, "", *with_standard_types(types)}
+    others = Counter(kind for kind in heard if kind not in wanted)
+    if not others:
+        return corpus, []
+    counts = listed(f"{count:,} {kind}" for kind, count in others.items())
+    kept = corpus.select([row for row, kind in enumerate(heard) if kind in wanted])
+    return kept, [f"Left out the recordings of types without an expert: {counts}."]
 
 
 def with_target(

@@ -17,6 +17,7 @@ from datasets import Dataset
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES, SAMPLING_RATE, load_recording
 from voice_disorder.audio.segments import voice_span
+from voice_disorder.audio.sessions import is_held_vowel
 from voice_disorder.audio.settings import DEFAULT_SETTINGS
 from voice_disorder.enrich.channel import everyday_channel, noisy_channel, reverberant_channel
 from voice_disorder.enrich.rows import (
@@ -133,7 +134,7 @@ def paper_effects(
     noises: Sequence[Path] = (),
 ) -> np.ndarray:
     """The paper's data++: noise, a pitch shift and a time stretch, alone or together."""
-    strength = settings.vowel_strength if recording_type == "vowel" else 1.0
+    strength = settings.vowel_strength if is_held_vowel(recording_type) else 1.0
     effects = sorted(set(settings.effects))
     mixes = [mix for size in range(len(effects)) for mix in combinations(effects, size + 1)]
     mix = mixes[rng.integers(len(mixes))]

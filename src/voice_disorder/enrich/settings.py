@@ -5,6 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, DirectoryPath, Field, ValidationError, field_validator
 
+from voice_disorder.audio.sessions import is_held_vowel
+
 SYNTHESIZERS = {
     "hoarse": "voice_disorder.enrich.synthesizers.hoarse:Hoarse",
     "source-filter": "voice_disorder.enrich.synthesizers.source_filter:SourceFilter",
@@ -58,11 +60,12 @@ class AugmentationSettings(Settings):
 
     def share_of(self, recording_type: str) -> float:
         """The chance that each of a recording's `copies` is made."""
-        if recording_type == "vowel" and self.vowel_share is not None:
+        if is_held_vowel(recording_type) and self.vowel_share is not None:
             return self.vowel_share
         if self.share is not None:
             return self.share
-        return PAPER_SHARES[recording_type] if self.method == "paper" else 1.0
+        like = "vowel" if is_held_vowel(recording_type) else "sentence"
+        return PAPER_SHARES[like] if self.method == "paper" else 1.0
 
 
 class SynthesisSettings(Settings):

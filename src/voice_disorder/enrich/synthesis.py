@@ -14,6 +14,7 @@ from datasets import Dataset, Features, Value, concatenate_datasets
 
 from voice_disorder.audio.clips import unchecked_clip
 from voice_disorder.audio.loading import SAMPLING_RATE
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds, session_table, with_target
 from voice_disorder.enrich.rows import (
     Row,
@@ -224,11 +225,13 @@ def _with_folds(sessions: pd.DataFrame, folds: Mapping[str, int] | None) -> pd.D
 
 
 def _voices(rows: Dataset, sessions: pd.DataFrame, num_proc: int | None) -> list[Voice]:
-    """The real recordings of these sessions."""
+    """The real sentences and vowels of these sessions. No synthesizer makes another task."""
     facts = sessions.astype(object).where(sessions.notna(), None).set_index("session")
-    cells = zip(rows["session"][:], rows["origin"][:], strict=True)
+    cells = zip(rows["session"][:], rows["origin"][:], rows["recording_type"][:], strict=True)
     usable = [
-        n for n, (name, origin) in enumerate(cells) if origin == "real" and name in facts.index
+        n
+        for n, (name, origin, kind) in enumerate(cells)
+        if origin == "real" and name in facts.index and kind in (None, *RECORDING_TYPES)
     ]
     store = Store()
 

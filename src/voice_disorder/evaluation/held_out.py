@@ -10,16 +10,14 @@ import numpy as np
 import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import CREDITS, same_ids
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.scope import column
-from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB
+from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB, SIGNATURES
 from voice_disorder.evaluation.report.verdicts import joined
 from voice_disorder.storage import as_spreadsheet_text, digest
 
 SIGNATURES_FILE = "signatures.csv"
-SIGNATURE_COLUMNS = [f"{kind}_signature" for kind in RECORDING_TYPES]
 SAME_RECORDING_DB = 0.8  # root mean square, between two signatures
 SAMPLED_SIGNATURES = 12
 
@@ -180,7 +178,7 @@ def _known_speakers(sessions: pd.DataFrame, run: Run) -> Folds:
 
 def _signatures(sessions: pd.DataFrame) -> pd.Series:
     """A row per recording, under its session's index."""
-    cells = pd.concat([column(sessions, name).astype(object) for name in SIGNATURE_COLUMNS])
+    cells = column(sessions, SIGNATURES).astype(object)
     return cells.dropna().map(str.split).explode().sort_index(kind="stable")
 
 
@@ -212,10 +210,13 @@ def _find_run(model_folder: str) -> Run | None:
 def _training_sessions(folder: Path) -> pd.DataFrame:
     names = ["session", "speaker", "fold"]
     sessions = _read(folder / "folds.csv", names)[names].fillna({"fold": ""})
-    for file, wanted in [("predictions.csv", ["age", "sex"]), (SIGNATURES_FILE, SIGNATURE_COLUMNS)]:
-        if (folder / file).is_file():
-            details = _read(folder / file, ["session"]).filter(["session", *wanted])
-            sessions = sessions.merge(details, "left", on="session")
+    if (folder / "predictions.csv").is_file():
+        facts = _read(folder / "predictions.csv", ["session"]).filter(["session", "age", "sex"])
+        sessions = sessions.merge(facts, "left", on="session")
+    if (folder / SIGNATURES_FILE).is_file():
+        by_type = _read(folder / SIGNATURES_FILE, ["session"]).set_index("session")
+        joined_cells = by_type.fillna("").agg(" ".join, axis=1).str.strip().replace("", None)
+        sessions[SIGNATURES] = sessions["session"].map(joined_cells)
     return sessions
 
 

@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from voice_disorder.audio.clips import PreparedRecording, prepare_recording
 from voice_disorder.audio.errors import RecordingError
-from voice_disorder.audio.sessions import RECORDING_TYPES
+from voice_disorder.audio.sessions import with_standard_types
 from voice_disorder.audio.settings import DEFAULT_SETTINGS, ClipSettings
 from voice_disorder.evaluation.metrics.baselines import CONDITIONS
 from voice_disorder.evaluation.metrics.scope import column
@@ -22,6 +22,7 @@ from voice_disorder.evaluation.metrics.scope import column
 MAX_THREADS = 8
 SESSIONS_AT_ONCE = 16
 REFUSAL_COLUMNS = ["session", "code", "recording", "message"]
+SIGNATURES = "recording_signatures"  # the column that holds a session's, with spaces between
 FRAME = 512
 SIGNATURE_BINS = slice(4, 100)  # 125 to 3,100 Hz, which every codec keeps
 SIGNATURE_RANGE_DB, SIGNATURE_STEP_DB = 40, 0.25
@@ -49,21 +50,27 @@ def recording_facts(recording: PreparedRecording) -> dict[str, dict[str, object]
 
 
 def with_recording_facts(sessions: pd.DataFrame, facts: pd.DataFrame) -> pd.DataFrame:
-    """The sessions that have a usable recording, with `has_<type>` and `<type>_<fact>`.
+    """The sessions with a usable recording, and `has_<type>`, `<type>_<fact>` and `SIGNATURES`.
 
     Args:
         sessions: A row per session.
         facts: A row per recording and type: `session`, `recording_type` and `recording_facts`.
     """
     sessions = sessions[sessions["session"].isin(facts["session"])].copy()
-    for kind in RECORDING_TYPES:
+    types = with_standard_types(facts["recording_type"])
+    for kind in types:
         of_type = facts[facts["recording_type"] == kind].groupby("session")
         sessions[f"has_{kind}"] = sessions["session"].isin(list(of_type.groups))
         for name in CONDITIONS.values():
             means = of_type[name].mean()
             sessions[f"{kind}_{name}"] = sessions["session"].map(means).astype(float)
-        signatures = of_type["signature"].agg(lambda each: " ".join(dict.fromkeys(each)))
-        sessions[f"{kind}_signature"] = sessions["session"].map(signatures)
+    in_order = facts.sort_values(
+        "recording_type", key=lambda kinds: kinds.map(types.index), kind="stable"
+    )
+    signatures = in_order.groupby("session")["signature"].agg(
+        lambda each: " ".join(dict.fromkeys(each))
+    )
+    sessions[SIGNATURES] = sessions["session"].map(signatures)
     return sessions.reset_index(drop=True)
 
 

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
-from voice_disorder.evaluation.held_out import SIGNATURE_COLUMNS, SIGNATURES_FILE
+from voice_disorder.evaluation.held_out import SIGNATURES_FILE
 from voice_disorder.evaluation.metrics import scope, subgroups
 from voice_disorder.evaluation.metrics.baselines import CONDITIONS, baseline_draws
 from voice_disorder.evaluation.metrics.bootstrap import Draws, Estimate, estimate, speaker_weights
@@ -30,6 +29,7 @@ from voice_disorder.evaluation.metrics.ratings import (
     number_estimates,
     read_raters,
 )
+from voice_disorder.evaluation.recordings import SIGNATURES
 from voice_disorder.evaluation.report.html import evaluation_page
 from voice_disorder.evaluation.report.verdicts import Block, report_verdicts, yardstick
 from voice_disorder.model.task import Task
@@ -98,8 +98,8 @@ def write_evaluation(
     counted = scored[scope.in_scope(scored, task)]
     report = evaluation_page(metrics, counted, title, facts or {}, caveats)
     write_table(output / "predictions.csv", _predictions(scored, task, ratings))
-    if signatures := [name for name in SIGNATURE_COLUMNS if name in scored]:
-        write_table(output / SIGNATURES_FILE, scored[["session", *signatures]])
+    if SIGNATURES in scored:
+        write_table(output / SIGNATURES_FILE, scored[["session", SIGNATURES]])
     write_text(output / "report.html", report)
     write_text(output / "metrics.json", as_json + "\n")
     return json.loads(as_json)
@@ -173,9 +173,10 @@ def _score_columns(task: Task) -> list[str]:
 def _predictions(scored: pd.DataFrame, task: Task, ratings: Mapping[str, str]) -> pd.DataFrame:
     """The user's own columns stay out, since they may name people."""
     scores, ends = _score_columns(task), ("", "_low", "_high")
+    types = scope.recording_types(scored)
     columns = [
         *("session", "speaker", "fold", task.target, *scores, "prediction_low", "prediction_high"),
-        *(f"{kind}_{score}" for kind in RECORDING_TYPES for score in scores),
+        *(f"{kind}_{score}" for kind in types for score in scores),
         *["predicted"] * bool(task.labels),
         *("uncertain", "vowel_predicted", "vowel_uncertain"),
         *(
@@ -184,8 +185,8 @@ def _predictions(scored: pd.DataFrame, task: Task, ratings: Mapping[str, str]) -
             for name in (truth, *(f"rating_{r}{e}" for e in ends))
         ),
         *("corpus", "site", "age", "sex", "date"),
-        *(f"has_{kind}" for kind in RECORDING_TYPES),
-        *(f"{kind}_{suffix}" for kind in RECORDING_TYPES for suffix in CONDITIONS.values()),
+        *(f"has_{kind}" for kind in types),
+        *(f"{kind}_{suffix}" for kind in types for suffix in CONDITIONS.values()),
     ]
     table = scored.assign(**{task.target: scored["label"]})
     return table[[name for name in dict.fromkeys(columns) if name in table]]

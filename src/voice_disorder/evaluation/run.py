@@ -13,13 +13,25 @@ from datasets import Dataset
 from voice_disorder import __version__
 from voice_disorder.audio.sessions import Session
 from voice_disorder.audio.settings import ClipSettings
-from voice_disorder.corpora import checked_corpus, session_table, speaker_groups, with_target
+from voice_disorder.corpora import (
+    checked_corpus,
+    of_types,
+    session_table,
+    speaker_groups,
+    with_target,
+)
 from voice_disorder.corpora.text import counted
-from voice_disorder.evaluation.held_out import SIGNATURE_COLUMNS, plan_scoring
+from voice_disorder.evaluation.held_out import plan_scoring
 from voice_disorder.evaluation.metrics.ratings import read_raters
 from voice_disorder.evaluation.metrics.scope import in_scope
 from voice_disorder.evaluation.metrics.subgroups import MODEL_COLUMN
-from voice_disorder.evaluation.recordings import REFUSAL_COLUMNS, RealRows, Survey, progress
+from voice_disorder.evaluation.recordings import (
+    REFUSAL_COLUMNS,
+    SIGNATURES,
+    RealRows,
+    Survey,
+    progress,
+)
 from voice_disorder.evaluation.report.verdicts import joined, tally
 from voice_disorder.evaluation.results import OUTPUT_FILES, write_evaluation
 from voice_disorder.evaluation.robustness import (
@@ -84,10 +96,10 @@ def evaluate_model(
     if raters is not None:
         read_raters(raters)  # a bad file is found before the scoring
     corpus, source = checked_corpus(corpus), model_source(model)
-    scorer = _Scorer(Survey(RealRows(corpus)), source, device)
+    scorer = _Scorer(corpus, source, device)
     config, task = scorer.config, scorer.task
     classes = list(task.labels) if task.positive is None else None
-    labelled, _, notes = with_target(session_table(corpus), task.target, classes)
+    labelled, _, notes = with_target(session_table(scorer.corpus), task.target, classes)
     # The user's table may hold the answers of an earlier run, under the same headers.
     labelled = labelled.drop(columns=[name for name in labelled if MODEL_COLUMN.match(name)])
 
@@ -99,7 +111,7 @@ def evaluate_model(
         raise ValueError(f"No session could be scored:\n{_messages(scorer.refusals())}")
     plan = plan_scoring(sessions, source, config.training)
     misplaced = sessions["model"] != plan.models
-    sessions = sessions.assign(model=plan.models, fold=plan.folds).drop(columns=SIGNATURE_COLUMNS)
+    sessions = sessions.assign(model=plan.models, fold=plan.folds).drop(columns=SIGNATURES)
     sessions["speaker_group"] = speaker_groups(sessions)
     scorer.score(sessions[misplaced])
     scored, refusals = (
@@ -119,7 +131,12 @@ def evaluate_model(
         task=task,
         title=f"Evaluation on {joined(scored['corpus'].unique())}",
         facts=_facts(scorer.name, config),
-        notes=[*plan.notes, *_refusal_notes(labelled, scored, refusals, task), *notes],
+        notes=[
+            *plan.notes,
+            *_refusal_notes(labelled, scored, refusals, task),
+            *scorer.notes,
+            *notes,
+        ],
         caveats=plan.caveats,
         held_out=not plan.caveats,
         ratings={
@@ -139,7 +156,7 @@ def evaluate_model(
 class _Scorer:
     """Scores sessions with the model named in their `model` column, one model at a time."""
 
-    survey: Survey
+    corpus: Dataset
     source: str
     device: str | None
     rows: dict[str, Row] = field(default_factory=dict)
@@ -149,6 +166,11 @@ class _Scorer:
         self.loaded = self.source, load_pipeline(self.source, self.device)
         self.config = self.loaded[1].model.config
         self.task, self.name = self.config.task, self.loaded[1].identity["name"]
+        settings = self.loaded[1].feature_extractor.settings
+        self.corpus, self.notes = of_types(self.corpus, self.config.scored_types, settings)
+        if not len(self.corpus):
+            raise ValueError(" ".join(["There is nothing to score.", *self.notes]))
+        self.survey = Survey(RealRows(self.corpus))
 
     def score(self, sessions: pd.DataFrame) -> None:
         for version, answer in self._answers(sessions, self._usable_recordings):
@@ -193,7 +215,7 @@ class _Scorer:
             if recordings:
                 yield WHOLE, Session([(recording, None) for recording in recordings], name)
             types = {clip.recording_type for recording in recordings for clip in recording.clips}
-            if name in healthy and len(types) > 1:
+            if name in healthy and VOWEL in types and len(types) > 1:
                 vowels = [
                     replace(recording, clips=clips)
                     for recording in recordings

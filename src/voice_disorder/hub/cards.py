@@ -11,7 +11,6 @@ from huggingface_hub import CardData, DatasetCardData, ModelCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import CREDITS, NON_COMMERCIAL, NOT_REDISTRIBUTABLE
 from voice_disorder.hub.pseudonyms import MIN_GROUP
 from voice_disorder.model.configuration import VoiceDisorderConfig
@@ -154,7 +153,7 @@ def model_card(
         figures=figures,
         libraries=[*LIBRARIES, *["peft"] * uses_lora],
         usage_line=Markup(usage_line("path/to/this/folder")),
-        recording_types=[kind for kind in RECORDING_TYPES if config.expert_for(kind)],
+        recording_types=config.scored_types,
         experts=list(_expert_rows(config)),
         fetches=any(not entry["stored"] for entry in config.backbones.values()),
         settings=list(_settings(recipe or {})),

@@ -7,8 +7,16 @@ from typing import Any, NotRequired, TypedDict
 import numpy as np
 
 from ..audio.errors import UNCERTAIN_CODES
-from ..audio.sessions import RECORDING_TYPES
-from .gates import RatingScale, decide, log_softmax, logit_shares, rating_shares, surest_expert
+from ..audio.sessions import RECORDING_TYPES, with_standard_types
+from .gates import (
+    RatingScale,
+    decide,
+    log_softmax,
+    logit_shares,
+    mean_ratings,
+    rating_shares,
+    surest_expert,
+)
 from .task import HEALTHY, STATUS, Classification, Detection, Task
 
 # The name of an expert that takes every recording type.
@@ -93,6 +101,8 @@ class Rules:
     sure_above: float | None = None
     ratings: Mapping[str, RatingScale] = field(default_factory=dict)
     has_shared_expert: bool = False
+    assumes_disorder: bool = False  # it tells classes of patients apart, and has heard nobody else
+    recording_types: tuple[str, ...] = RECORDING_TYPES  # in the order of the experts' outputs
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Rules":
@@ -100,10 +110,16 @@ class Rules:
         labels = [config["id2label"][key] for key in sorted(config["id2label"], key=int)]
         scales = config.get("ratings", {})
         settings = {each.name: config[each.name] for each in fields(cls) if each.name in config}
+        task = Task.of(config["target"], labels)
+        of_patients = config.get("training", {}).get(
+            "patients_only", task.target != STATUS and HEALTHY not in labels
+        )
         settings |= {
-            "task": Task.of(config["target"], labels),
+            "task": task,
+            "assumes_disorder": isinstance(task, Classification) and of_patients,
             "ratings": {name: scales[name] for name in config.get("rating_order", scales)},
             "has_shared_expert": SHARED_EXPERT in config["experts"],
+            "recording_types": with_standard_types(set(config["experts"]) - {SHARED_EXPERT}),
         }
         return cls(**settings)
 
@@ -145,15 +161,15 @@ def answers(
         >>> answers(Rules(Task.of("status")), logits)[0]["label"]
         'pathological'
     """
-    task, count = rules.task, len(expert_logits)
+    task, types, count = rules.task, rules.recording_types, len(expert_logits)
     logits = np.asarray(expert_logits, float)
     rated = np.asarray(logits[..., :0] if expert_ratings is None else expert_ratings, float)
     heard = ~np.isnan((logits if task.labels else rated)[..., 0])
     if not heard.any(axis=1).all():
         raise ValueError("A session has no recording that an expert scored.")
-    ratings = _ratings(rules.ratings, rated, heard)
+    ratings = _ratings(rules, rated, heard)
     if task.labels:
-        shares = logit_shares(logits, rules.gate, rules.gate_weights)
+        shares = logit_shares(logits, rules.gate, rules.gate_weights, types)
         gated = (np.nan_to_num(logits) * shares).sum(axis=1)
         scores, expert_scores = np.exp(log_softmax(gated)), np.exp(log_softmax(logits))
         indices, doubtful = _decisions(rules, gated, scores)
@@ -162,16 +178,16 @@ def answers(
     else:
         scores, expert_scores = logits[:, 0], logits  # both empty
         labels, doubtful = [None] * count, np.zeros(count, bool)
-        leading = rating_shares(rated, rules.ratings)[..., 0].argmax(axis=1)
+        leading = rating_shares(rated, rules.ratings, types)[..., 0].argmax(axis=1)
 
     threshold = rules.threshold if isinstance(task, Detection) else None
-    of_patients = (
-        isinstance(task, Classification) and task.target != STATUS and HEALTHY not in task.labels
-    )
     results: list[Answer] = []
     for row, label in enumerate(labels):
-        notices = [*(warnings[row] if warnings else []), *[dict(ASSUMES_DISORDER)] * of_patients]
-        notices += [] if doubts is None else _condition_warnings(doubts[row])
+        notices = [
+            *(warnings[row] if warnings else []),
+            *[dict(ASSUMES_DISORDER)] * rules.assumes_disorder,
+        ]
+        notices += [] if doubts is None else _condition_warnings(doubts[row], types)
         contradicts = label == HEALTHY and _is_severe(ratings[row], rules.ratings)
         by_label = dict(zip(task.labels, scores[row].tolist(), strict=True))
         results.append(
@@ -183,10 +199,10 @@ def answers(
                 or contradicts
                 or any(notice["code"] in UNCERTAIN_CODES for notice in notices),
                 "ratings": ratings[row],
-                "expert": None if rules.has_shared_expert else RECORDING_TYPES[leading[row]],
+                "expert": None if rules.has_shared_expert else types[leading[row]],
                 "experts": {
                     kind: dict(zip(task.labels, expert_scores[row, column].tolist(), strict=True))
-                    for column, kind in enumerate(RECORDING_TYPES)
+                    for column, kind in enumerate(types)
                     if heard[row, column]
                 },
                 "warnings": notices + [dict(RATED_SEVERE)] * contradicts,
@@ -196,10 +212,10 @@ def answers(
     return results
 
 
-def _condition_warnings(doubts: np.ndarray) -> list[Notice]:
+def _condition_warnings(doubts: np.ndarray, types: Sequence[str]) -> list[Notice]:
     """A recording is called unfamiliar only if neither noise nor echo explains that."""
     notices: list[Notice] = []
-    for kind, holds in zip(RECORDING_TYPES, doubts > 0, strict=True):
+    for kind, holds in zip(types, doubts > 0, strict=True):
         codes = [code for code, is_so in zip(CONDITIONS, holds, strict=True) if is_so]
         for code in [code for code in codes if code in SPOILT] or codes:
             notices.append(
@@ -212,25 +228,26 @@ def _decisions(
     rules: Rules, logits: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each session's label, and whether its score leaves that in doubt."""
-    is_detection = isinstance(rules.task, Detection)
-    labels, confidence = decide(logits, rules.threshold if is_detection else None)
+    if not isinstance(rules.task, Detection):
+        labels, confidence = decide(logits, None)
+        return labels, confidence < rules.min_confidence
+    labels, confidence = decide(logits, rules.threshold)
     doubtful = confidence < rules.min_confidence
-    if is_detection and rules.sure_below is not None:
+    if rules.sure_below is not None:
         doubtful = np.where(labels == 0, scores[:, 1] >= rules.sure_below, doubtful)
-    if is_detection and rules.sure_above is not None:
+    if rules.sure_above is not None:
         doubtful = np.where(labels == 1, scores[:, 1] < rules.sure_above, doubtful)
     return labels, doubtful
 
 
-def _ratings(
-    scales: Mapping[str, RatingScale], rated: np.ndarray, heard: np.ndarray
-) -> list[dict[str, Rating]]:
+def _ratings(rules: Rules, rated: np.ndarray, heard: np.ndarray) -> list[dict[str, Rating]]:
+    scales, kinds = rules.ratings, rules.recording_types
     if rated.shape[-1] != len(scales):
         raise ValueError(f"The model has {len(scales)} ratings, not {rated.shape[-1]}.")
-    means = (np.nan_to_num(rated) * rating_shares(rated, scales)).sum(axis=1).tolist()
+    means = mean_ratings(rated, scales, kinds).tolist()
     results: list[dict[str, Rating]] = []
     for values, flags in zip(means, heard.tolist(), strict=True):
-        types = "+".join(kind for kind, flag in zip(RECORDING_TYPES, flags, strict=True) if flag)
+        types = "+".join(kind for kind, flag in zip(kinds, flags, strict=True) if flag)
         pairs = zip(scales.items(), values, strict=True)
         results.append({name: _rating(value, scale, types) for (name, scale), value in pairs})
     return results

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
+from ..audio.sessions import RECORDING_TYPES, with_standard_types
 from .answer import SHARED_EXPERT, Rules
 from .gates import RatingScale
 from .layout import (
@@ -16,7 +17,7 @@ from .layout import (
     check_not_mistyped,
     model_folder,
 )
-from .task import STATUS, Detection, Task
+from .task import STATUS, Task
 
 FORMAT_VERSION = 2
 
@@ -69,6 +70,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         "expert_ratings",
         "doubts",
         "embeddings",
+        "hidden_states",
     ]
 
     def __init__(
@@ -156,8 +158,14 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         return Rules.of(vars(self))
 
     @property
-    def is_detection(self) -> bool:
-        return isinstance(self.task, Detection)
+    def recording_types(self) -> tuple[str, ...]:
+        """The axis of the experts' outputs: `sentence`, `vowel`, then any others by name."""
+        return with_standard_types(set(self.experts) - {SHARED_EXPERT})
+
+    @property
+    def scored_types(self) -> list[str]:
+        """The recording types that have an expert."""
+        return [kind for kind in self.recording_types if self.expert_for(kind)]
 
     @property
     def backbone_licences(self) -> dict[str, str]:
@@ -169,6 +177,8 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         }
 
     def expert_for(self, recording_type: str) -> str | None:
-        return next(
-            (name for name in (recording_type, SHARED_EXPERT) if name in self.experts), None
-        )
+        """The expert that takes a type. The shared one takes sentences and vowels."""
+        if recording_type in self.experts:
+            return recording_type
+        is_shared = SHARED_EXPERT in self.experts and recording_type in RECORDING_TYPES
+        return SHARED_EXPERT if is_shared else None

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -20,7 +20,7 @@ from ..audio.clips import (
     unchecked_clip,
 )
 from ..audio.loading import SAMPLING_RATE
-from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
+from ..audio.sessions import Session, as_session, as_sessions, with_standard_types
 from ..audio.settings import FORMAT_1_SETTINGS, ClipSettings
 from .layout import PrivatePushMixin, check_not_mistyped, model_folder
 
@@ -36,6 +36,7 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
 
     Args:
         sampling_rate: What the experts hear; always 16,000.
+        own_types: The recording types that it takes beside `sentence` and `vowel`, such as `ddk`.
         **kwargs: Any field of `ClipSettings`, such as `vowel_window_s`.
 
     Example:
@@ -45,7 +46,9 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
 
     model_input_names = ("windows", "recording_types", "sessions")
 
-    def __init__(self, sampling_rate: int = SAMPLING_RATE, **kwargs: Any) -> None:
+    def __init__(
+        self, sampling_rate: int = SAMPLING_RATE, own_types: Sequence[str] = (), **kwargs: Any
+    ) -> None:
         if sampling_rate != SAMPLING_RATE:
             raise ValueError(
                 f"The experts hear {SAMPLING_RATE} Hz, not {sampling_rate}. Leave sampling_rate "
@@ -56,6 +59,7 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
         FeatureExtractionMixin.__init__(
             self, sampling_rate=sampling_rate, **kwargs | asdict(settings)
         )
+        self.own_types = list(own_types)
 
     @classmethod
     def from_pretrained(  # type: ignore[override]
@@ -84,13 +88,14 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
         """
         if return_tensors != "pt":
             raise ValueError(f"return_tensors must be 'pt', not {return_tensors!r}.")
-        items = as_sessions(inputs)
+        items = as_sessions(inputs, self.own_types)
         batch: dict[str, list[Any]] = {name: [] for name in self.model_input_names}
         targets = []
         for number, item in enumerate([inputs] if items is None else items):
             item, target = _without_targets(item)
             if not (isinstance(item, Mapping) and "windows" in item):
-                prepared = self.prepare_session(_with_rate(as_session(item), sampling_rate))
+                session = as_session(item, self.own_types)
+                prepared = self.prepare_session(_with_rate(session, sampling_rate))
                 for warning in prepared.warnings:
                     logger.warning(warning["message"])
                 item = vars(prepared)
@@ -108,10 +113,12 @@ class VoiceDisorderFeatureExtractor(PrivatePushMixin, SequenceFeatureExtractor):
         self,
         item: object,
         *,
-        scored_types: Container[str] = RECORDING_TYPES,
+        scored_types: Collection[str] | None = None,
         keep_original: bool = False,
     ) -> PreparedSession:
         """Check a session's recordings and cut them into windows. Raises `RecordingError`."""
+        if scored_types is None:
+            scored_types = with_standard_types(self.own_types)
         return prepare_session(
             item, self.settings, scored_types=scored_types, keep_original=keep_original
         )

@@ -2,10 +2,10 @@
 
 All of it is NumPy. A gate gives shares, not logits, so that the model can apply the same ones to
 tensors and keep their gradients. Expert outputs are [session, recording type, label or rating],
-NaN where a session lacks that type.
+NaN where a session lacks that type. `types` names that axis: `config.recording_types`.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -54,32 +54,41 @@ def sum_gate(logits: np.ndarray) -> np.ndarray:
 GATES: dict[str, Callable[[np.ndarray], np.ndarray]] = {"entropy": entropy_gate, "sum": sum_gate}
 
 
-def logit_shares(logits: np.ndarray, gate: str, weights: Mapping[str, float]) -> np.ndarray:
+def logit_shares(
+    logits: np.ndarray,
+    gate: str,
+    weights: Mapping[str, float],
+    types: Sequence[str] = RECORDING_TYPES,
+) -> np.ndarray:
     """The factor of each expert's logits in its session's: [session, recording type, 1].
 
     The weights allow for overlap in the experts' evidence, so a lone expert keeps its own,
     unless it has a weight for that case, such as `vowel_alone`.
     """
     several = (~np.isnan(logits[..., 0])).sum(axis=1, keepdims=True) > 1
-    together, alone = (
-        [weights.get(kind + end, 1.0) for kind in RECORDING_TYPES] for end in ("", "_alone")
-    )
+    together, alone = ([weights.get(kind + end, 1.0) for kind in types] for end in ("", "_alone"))
     shares = np.where(several, together, alone)[..., None]
     return shares * GATES[gate](logits * shares)[..., None]
 
 
-def rating_shares(ratings: np.ndarray, scales: Mapping[str, RatingScale]) -> np.ndarray:
+def rating_shares(
+    ratings: np.ndarray, scales: Mapping[str, RatingScale], types: Sequence[str] = RECORDING_TYPES
+) -> np.ndarray:
     """The factor of each expert's ratings in their weighted mean, in the shape of `ratings`."""
     heard = ~np.isnan(ratings)
     weights = heard * np.array(
-        [
-            [scale.get("weights", {}).get(kind, 1.0) for scale in scales.values()]
-            for kind in RECORDING_TYPES
-        ]
+        [[scale.get("weights", {}).get(kind, 1.0) for scale in scales.values()] for kind in types]
     )
     # An expert without weight still answers where it is alone.
     weights = np.where(weights.any(axis=1, keepdims=True), weights, heard)
     return weights / weights.sum(axis=1, keepdims=True).clip(min=1e-12)
+
+
+def mean_ratings(
+    ratings: np.ndarray, scales: Mapping[str, RatingScale], types: Sequence[str]
+) -> np.ndarray:
+    """The experts' weighted mean, [session, rating]."""
+    return (np.nan_to_num(ratings) * rating_shares(ratings, scales, types)).sum(axis=1)
 
 
 def decide(logits: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:

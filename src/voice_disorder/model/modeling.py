@@ -42,7 +42,7 @@ from .loss import expert_loss
 
 @dataclass
 class VoiceDisorderOutput(ModelOutput):
-    """The experts' outputs are NaN where a session lacks their recording type.
+    """The experts' outputs follow `config.recording_types`, and are NaN where a session lacks one.
 
     Args:
         loss: If `labels` or `ratings` were given.
@@ -52,6 +52,9 @@ class VoiceDisorderOutput(ModelOutput):
         expert_ratings: [session, recording type, rating], not clipped to their scales.
         doubts: [session, recording type, condition]; positive where one of `CONDITIONS` holds.
         embeddings: On request, by recording type: the experts' features, [session, feature].
+        hidden_states: On request, one for the backbone's front end and one for each of its layers:
+            the mean over time, [session, recording type, width]. Where the experts' backbones
+            differ in depth or width, NaN fills up the smaller.
     """
 
     loss: torch.Tensor | None = None
@@ -61,6 +64,7 @@ class VoiceDisorderOutput(ModelOutput):
     expert_ratings: torch.Tensor | None = None
     doubts: torch.Tensor | None = None
     embeddings: dict[str, torch.Tensor] | None = None
+    hidden_states: tuple[torch.Tensor, ...] | None = None
 
 
 class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
@@ -97,7 +101,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             width: Any = self.backbones[settings["backbone"]].width
             self.experts[name] = Expert(settings, width, len(config.labels), len(config.ratings))
         self.card: str | None = None
-        self.extractor = VoiceDisorderFeatureExtractor()
+        own_types = [kind for kind in config.recording_types if kind not in RECORDING_TYPES]
+        self.extractor = VoiceDisorderFeatureExtractor(own_types=own_types)
         self._keys_to_ignore_on_load_missing = [
             rf"^backbones\.{name}\.(?!.*lora_)"
             for name, entry in config.backbones.items()
@@ -125,6 +130,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         ratings: torch.Tensor | None = None,
         weights: torch.Tensor | None = None,
         output_embeddings: bool = False,
+        output_hidden_states: bool | None = None,
         **unused: Any,
     ) -> VoiceDisorderOutput:
         """Score sessions, and give a loss if they have labels or ratings.
@@ -137,18 +143,26 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             ratings: [session, rating], in the order of `config.ratings`; NaN where unrated.
             weights: Per session, the factor of its loss.
             output_embeddings: Whether to give each expert's features too.
+            output_hidden_states: Whether to give the backbones' states too. It takes a second pass.
             **unused: Must be None, as the arguments that peft passes for text models are.
         """
         if given := [name for name, value in unused.items() if value is not None]:
             raise TypeError(f"forward() got an unexpected keyword argument {given[0]!r}")
         numbers = torch.as_tensor([0] * len(windows) if sessions is None else sessions).cpu()
         lengths, count = torch.tensor([len(window) for window in windows]), int(numbers.max()) + 1
-        features = {}
-        for kind in RECORDING_TYPES:
+        if output_hidden_states is None:
+            output_hidden_states = self.config.output_hidden_states
+        features, states = {}, {}
+        for kind in self.config.recording_types:
             chosen = [index for index, each in enumerate(recording_types) if each == kind]
             if chosen and (name := self.config.expert_for(kind)):
-                values = self.features(name, [windows[index] for index in chosen])
-                features[kind] = WindowFeatures(values, numbers[chosen], lengths[chosen])
+                own, owners = (
+                    [windows[index] for index in chosen],
+                    (numbers[chosen], lengths[chosen]),
+                )
+                features[kind] = WindowFeatures(self.features(name, own), *owners)
+                if output_hidden_states:
+                    states[kind] = WindowFeatures(self._state_means(name, own), *owners)
         raw_logits, expert_ratings = self.expert_outputs(features, count)
         expert_logits, loss = self.calibrate(raw_logits), None
         if labels is not None or ratings is not None:
@@ -174,6 +188,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             }
             if output_embeddings
             else None,
+            hidden_states=self._by_layer(states, count) if states else None,
         )
 
     def features(
@@ -190,6 +205,26 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
                 rows.update(zip(batch, features, strict=True))
         return torch.stack([rows[index] for index in range(len(windows))])
 
+    def _state_means(self, expert_name: str, windows: Sequence[torch.Tensor]) -> torch.Tensor:
+        """[window, hidden state, width]."""
+        entry = self.config.backbones[self.config.experts[expert_name]["backbone"]]
+        layers = range(entry["num_layers"] + 1)
+        means = self.features(expert_name, windows, Summary(layers, ["mean"]))
+        return means.unflatten(1, (len(layers), -1))
+
+    def _by_layer(
+        self, states: Mapping[str, WindowFeatures], sessions: int
+    ) -> tuple[torch.Tensor, ...]:
+        types = self.config.recording_types
+        depth = max(entry["num_layers"] for entry in self.config.backbones.values()) + 1
+        width = max(backbone.width for backbone in self.backbones.values())
+        means = torch.full((sessions, len(types), depth, width), torch.nan, device=self.device)
+        for kind, part in states.items():
+            own_depth, own_width = shape = part.values.shape[1:]
+            rows = part.session_means(part.values.flatten(1), sessions).unflatten(1, shape)
+            means[:, types.index(kind), :own_depth, :own_width] = rows
+        return means.unbind(dim=2)
+
     def expert_outputs(
         self, features: Mapping[str, WindowFeatures], sessions: int
     ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -198,7 +233,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         Both are [session, recording type, ...], and NaN where a session lacks that type.
         """
         num_labels, device = len(self.config.labels), self.device
-        shape = (sessions, len(RECORDING_TYPES), num_labels + len(self.config.ratings))
+        shape = (sessions, len(self.config.recording_types), num_labels + len(self.config.ratings))
         outputs = torch.full(shape, torch.nan, device=device)
         for kind, windows in features.items():
             name = self.config.expert_for(kind)
@@ -210,37 +245,43 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
                     f"The {name} expert gave a non-finite score: the model's weights are "
                     "damaged, its learning_rate is too high, or its precision is too low."
                 )
-            outputs[:, RECORDING_TYPES.index(kind)] = windows.session_means(rows, sessions)
+            outputs[:, self.config.recording_types.index(kind)] = windows.session_means(
+                rows, sessions
+            )
         bottom, top = self._scales(outputs)
         return outputs[..., :num_labels], bottom + outputs[..., num_labels:] * (top - bottom)
 
     @torch.no_grad()
     def doubts(self, features: Mapping[str, WindowFeatures], sessions: int) -> torch.Tensor:
         """From features by recording type to [session, recording type, condition]."""
-        shape = (sessions, len(RECORDING_TYPES), len(CONDITIONS))
+        shape = (sessions, len(self.config.recording_types), len(CONDITIONS))
         doubts = torch.full(shape, torch.nan, device=self.device)
         for kind, windows in features.items():
             expert = self.experts[self.config.expert_for(kind)]
             means = windows.session_means(windows.values.to(self.device), sessions)
-            doubts[:, RECORDING_TYPES.index(kind)] = expert.doubts(expert.standardise(means))
+            doubts[:, self.config.recording_types.index(kind)] = expert.doubts(
+                expert.standardise(means)
+            )
         return doubts
 
     def calibrate(self, raw_logits: torch.Tensor) -> torch.Tensor:
         """Apply each expert's calibration to [session, recording type, label]."""
         columns = list(raw_logits.to(self.device).unbind(dim=1))
-        for column, kind in enumerate(RECORDING_TYPES):
+        for column, kind in enumerate(self.config.recording_types):
             if name := self.config.expert_for(kind):
                 columns[column] = self.experts[name].calibrate(columns[column])
         return torch.stack(columns, dim=1).to(raw_logits.device)
 
     def gate(self, expert_logits: torch.Tensor) -> torch.Tensor:
         """From the experts' calibrated logits to [session, label]."""
-        shares = logit_shares(_array(expert_logits), self.config.gate, self.config.gate_weights)
+        config, logits = self.config, _array(expert_logits)
+        shares = logit_shares(logits, config.gate, config.gate_weights, config.recording_types)
         return _mix(expert_logits, shares)
 
     def rate(self, expert_ratings: torch.Tensor) -> torch.Tensor:
         """From the experts' ratings to [session, rating], within their scales."""
-        means = _mix(expert_ratings, rating_shares(_array(expert_ratings), self.config.ratings))
+        scales, types = self.config.ratings, self.config.recording_types
+        means = _mix(expert_ratings, rating_shares(_array(expert_ratings), scales, types))
         return means.clamp(*self._scales(means))
 
     def _scales(self, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -251,6 +292,7 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
     def digest(self) -> str:
         """Of the weights and of every setting that shapes an answer, but the threshold."""
         rules = vars(self.config.rules) | {"task": vars(self.config.task), "threshold": None}
+        del rules["recording_types"], rules["assumes_disorder"]  # the experts and labels say these
         settings = json.dumps([rules, self.config.experts], sort_keys=True)
         digest = hashlib.sha256(settings.encode())
         for _, tensor in sorted(self.state_dict().items()):

@@ -18,10 +18,11 @@ from transformers.utils.logging import tqdm
 
 from ..audio.clips import PreparedSession
 from ..audio.errors import RecordingError
-from ..audio.sessions import RECORDING_TYPES, Session, as_session, as_sessions
+from ..audio.sessions import Session, as_session, as_sessions
 from .answer import Answer, Refusal, answers
 from .feature_extraction import VoiceDisorderFeatureExtractor
 from .layout import PrivatePushMixin, model_name
+from .task import Detection
 
 GPU_BATCH_SESSIONS = 32
 MAX_DECODING_THREADS = 4
@@ -90,9 +91,10 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
             raise TypeError(
                 'Give one session as {"sentence": ..., "vowel": ...}, or a list of them.'
             )
-        sessions = as_sessions(inputs)
+        types = self.model.config.scored_types
+        sessions = as_sessions(inputs, types)
         if sessions is None:
-            return super().__call__(_as_item(inputs), **options)
+            return super().__call__(_as_item(inputs, types), **options)
         results = self.stream(sessions, **options)
         if not isinstance(sessions, Sized):
             return results
@@ -113,9 +115,14 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
             num_workers = self.defaults.get("num_workers", spare)
         if size < 1:
             raise ValueError(f"batch_size must be at least 1, not {size}.")
-        sessions = as_sessions(sessions) or sessions
+        types = self.model.config.scored_types
+        sessions = as_sessions(sessions, types) or sessions
         # A collection's items can be read ahead, which `Session` tells `_prepared`.
-        items = sessions if isinstance(sessions, Iterator) else map(_as_item, sessions)
+        items = (
+            sessions
+            if isinstance(sessions, Iterator)
+            else map(partial(_as_item, types=types), sessions)
+        )
         generator = (item for item in items)
         return iter(
             super().__call__(generator, batch_size=size, num_workers=num_workers, **options)
@@ -151,7 +158,7 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
                 f"Unknown option {min(unknown)!r}: use threshold, on_error, top_k, measures, "
                 "embeddings, batch_size or num_workers."
             )
-        if threshold is not None and not self.model.config.is_detection:
+        if threshold is not None and not isinstance(self.model.config.task, Detection):
             task = self.model.config.task.name
             raise ValueError(f"A threshold applies to detection, and this model does {task}.")
         if threshold is not None and not 0 <= threshold <= 1:
@@ -170,10 +177,10 @@ class VoiceDisorderPipeline(PrivatePushMixin, Pipeline):
         self, item: Any, measures: bool = False
     ) -> PreparedSession | RefusedSession:
         """Decode and check a session. The pipeline takes the result in the session's place."""
-        session = _as_item(item)
+        types = self.model.config.scored_types
+        session = _as_item(item, types)
         if not isinstance(session, Session):
             return session
-        types = [kind for kind in RECORDING_TYPES if self.model.config.expert_for(kind)]
         try:
             return self.feature_extractor.prepare_session(
                 session, scored_types=types, keep_original=measures
@@ -253,8 +260,8 @@ def _given(**options: Any) -> Options:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def _as_item(item: Any) -> Session | PreparedSession | RefusedSession:
-    return item if isinstance(item, PreparedSession | RefusedSession) else as_session(item)
+def _as_item(item: Any, types: list[str]) -> Session | PreparedSession | RefusedSession:
+    return item if isinstance(item, PreparedSession | RefusedSession) else as_session(item, types)
 
 
 def _prepared(

@@ -14,7 +14,6 @@ from scipy.stats import beta
 from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn import functional
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.model.experts import calibrated
 from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
@@ -35,17 +34,18 @@ def calibrate_scores(
 ) -> None:
     """Make the scores chances at equal prevalence, and set the threshold and what is uncertain."""
     config, present = model.config, ~raw_logits[..., 0].isnan()
+    types = config.recording_types
     for name, expert in model.experts.items():
-        mine = present & torch.tensor([config.expert_for(kind) == name for kind in RECORDING_TYPES])
+        mine = present & torch.tensor([config.expert_for(kind) == name for kind in types])
         # n sessions without an error cannot show odds beyond n + 1 to 1.
         limit = expert.settings["max_log_odds"] = math.log(int(mine.sum()) + 2)
         scale, bias = _scale_and_bias(raw_logits[mine], labels[mine.nonzero()[:, 0].numpy()], limit)
         expert.calibration_scale.copy_(scale)
         expert.calibration_bias.copy_(bias)
-    logits, both = model.calibrate(raw_logits), present.all(dim=1)
+    logits, several = model.calibrate(raw_logits), present.sum(dim=1) > 1
     if recipe.gate == "sum":
-        weights = _gate_weights(logits[both], labels[both.numpy()])
-        config.gate_weights = dict(zip(RECORDING_TYPES, weights.tolist(), strict=True))
+        weights = _gate_weights(logits[several].nan_to_num(), labels[several.numpy()])
+        config.gate_weights = dict(zip(types, weights.tolist(), strict=True))
     threshold = None
     if config.task.positive is not None:
         threshold = config.threshold = _operating_threshold(
@@ -63,7 +63,8 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
     Sessions with speech decide where there are any. A stranger's vowel alone says less, so its
     logits are drawn in until it raises no more than `VOWEL_FACTOR` times the false alarms.
     """
-    config, is_vowel = model.config, torch.tensor([kind == "vowel" for kind in RECORDING_TYPES])
+    config = model.config
+    is_vowel = torch.tensor([kind == "vowel" for kind in config.recording_types])
     present = ~healthy[..., 0].isnan()
     spoken = healthy[present[:, ~is_vowel].any(dim=1)]
     vowels = healthy[present[:, is_vowel].any(dim=1)].masked_fill(~is_vowel[:, None], torch.nan)
@@ -126,8 +127,11 @@ def _gate_weights(logits: torch.Tensor, labels: np.ndarray) -> torch.Tensor:
     def transform(values: torch.Tensor) -> torch.Tensor:
         return (logits * values.exp()[:, None]).sum(dim=1)
 
-    # Halfway between independent evidence (1) and the same evidence twice (0.5).
-    return _fit(transform, labels, torch.full((len(RECORDING_TYPES),), 0.75).log()).exp()
+    # Halfway between independent evidence (1) and the same evidence from each of n experts (1 / n).
+    experts = max(int(logits.any(dim=2).any(dim=0).sum()), 2)
+    return _fit(
+        transform, labels, torch.full((logits.shape[1],), (1 + 1 / experts) / 2).log()
+    ).exp()
 
 
 def _fit(

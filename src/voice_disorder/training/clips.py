@@ -10,6 +10,7 @@ from datasets import Dataset
 
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.loading import content_digest
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.evaluation.recordings import recording_facts
 from voice_disorder.model.answer import SHARED_EXPERT
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
@@ -77,4 +78,5 @@ class Clips:
 
     def of_expert(self, name: str) -> np.ndarray:
         """Which clips an expert takes."""
-        return ((self.table["recording_type"] == name) | (name == SHARED_EXPERT)).to_numpy()
+        types = RECORDING_TYPES if name == SHARED_EXPERT else [name]
+        return self.table["recording_type"].isin(types).to_numpy()

@@ -10,17 +10,21 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import (
     assign_folds,
     find_duplicates,
+    of_types,
     session_table,
     speaker_groups,
     with_target,
 )
+from voice_disorder.corpora.records import value_hint
+from voice_disorder.corpora.text import listed
 from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
 from voice_disorder.enrich.rows import undecoded
 from voice_disorder.evaluation.recordings import with_recording_facts
-from voice_disorder.model.answer import SPOILT
+from voice_disorder.model.answer import SHARED_EXPERT, SPOILT
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, STATUS, Task
 from voice_disorder.training.clips import Clips
@@ -57,6 +61,7 @@ class TrainingData:
     notes: list[str]
     has_given_splits: bool
     licences: list[str] = field(default_factory=list)
+    inherited: list[str] = field(default_factory=list)  # the experts whose heads are trained on
     spoilt: dict[str, int] = field(default_factory=dict)  # by condition, its split
 
     @property
@@ -96,6 +101,12 @@ class TrainingData:
         return examples.assign(weight=_weights(examples, problem.task), take=takes.ngroup())
 
 
+def heard_by(expert: str, sessions: pd.DataFrame) -> pd.Series:
+    """Which sessions have a recording for this expert."""
+    types = RECORDING_TYPES if expert == SHARED_EXPERT else [expert]
+    return sessions.reindex(columns=[f"has_{kind}" for kind in types], fill_value=False).any(axis=1)
+
+
 def _weights(examples: pd.DataFrame, task: Task) -> pd.Series:
     """For each recording type, the classes weigh alike in every corpus and in all together.
 
@@ -117,10 +128,20 @@ def read_training_data(
     extractor: VoiceDisorderFeatureExtractor,
 ) -> TrainingData:
     real, given = _real_and_derived(corpus)
+    _check_own_types(real, recipe)
+    real, unheard = of_types(real, recipe.experts, extractor.settings)
+    if given:
+        given = [of_types(split, recipe.experts, extractor.settings)[0] for split in given]
+    if unheard:
+        advice = "To learn from one, name it in experts=[...], or pass pool_vowels=true for vowels."
+        logger.warning("%s %s", unheard[0], advice)
+    if not len(real):
+        raise ValueError(f"No recording is of the types {listed(recipe.experts)}.")
     everyone = session_table(real)
     sessions, labels, notes = with_target(everyone, recipe.target, recipe.classes)
     for note in notes:
         logger.info(note)
+    notes += unheard
     assign_folds(sessions, recipe.folds, recipe.seed)  # too small a class is said at once
     problems = [Problem(Task.of(recipe.target, labels), sessions)]
     if recipe.detection_first:
@@ -183,6 +204,16 @@ def _real_and_derived(
     if not is_real.all():
         derived.append(rows.select(np.flatnonzero(~is_real)))
     return rows.select(np.flatnonzero(is_real)), derived or None
+
+
+def _check_own_types(real: Dataset, recipe: Recipe) -> None:
+    found = sorted(filter(None, set(real["recording_type"][:])))
+    if missing := [name for name in recipe.own_types if name not in found]:
+        raise ValueError(
+            f"experts names {missing[0]}, but no recording has that type. The corpus has: "
+            f"{listed(found) or 'none that is named'}. A type comes from a task column, "
+            f"a file column's header, or from {value_hint('TASK', missing[0])}."
+        )
 
 
 def _ratings_in(sessions: pd.DataFrame, recipe: Recipe) -> dict[str, RatingRecipe]:

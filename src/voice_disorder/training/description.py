@@ -12,7 +12,7 @@ from voice_disorder.locations import hub_name
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.training.data import TrainingData
-from voice_disorder.training.recipe import Recipe
+from voice_disorder.training.recipe import CLIP_KEYS, Recipe
 
 MODES = {"frozen": "frozen", "lora": "with LoRA", "full": "trained in full"}
 
@@ -45,7 +45,7 @@ def applied_settings(recipe: Recipe, data: TrainingData) -> dict[str, Any]:
     if data.has_given_splits:
         del settings["augmentation"], settings["synthesis"]
     if recipe.start_from:
-        del settings["sentence_window_s"], settings["vowel_window_s"]
+        settings = {key: value for key, value in settings.items() if key not in CLIP_KEYS}
     for section in ("expert", "sentence", "vowel") if recipe.start_from else ():
         for key in ("backbone", "layers", "pooling", "periodicity", "hidden_size"):
             settings[section].pop(key, None)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import torch
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds
 from voice_disorder.evaluation import in_scope
 from voice_disorder.evaluation.metrics.scope import pooled_corpora
@@ -90,7 +89,7 @@ class Fitter:
 
         table = rows_of(np.ones(len(sessions), bool), outputs)
         if "vowel" in features and config.task.positive is not None:
-            is_vowel = (np.array(RECORDING_TYPES) == "vowel")[:, None]
+            is_vowel = (np.array(config.recording_types) == "vowel")[:, None]
             alone = [np.where(is_vowel, values, np.nan) for values in outputs]
             vowels = rows_of(sessions["has_vowel"].to_numpy(), alone)
             shown = vowels.filter(["predicted", "uncertain", "rating_severity"])
@@ -106,10 +105,7 @@ class Fitter:
     ) -> VoiceDisorderModel:
         """The experts, uncalibrated. By default they rate if enough of `speakers` were rated."""
         data, model = self.data, fresh_copy(self.start, self.recipe)
-        allowed, trained = (
-            data.clips_of(speakers),
-            set(model.experts if self.recipe.start_from else []),
-        )
+        allowed, trained = data.clips_of(speakers), set(data.inherited)
         if data.ratings and not (self._has_ratings(speakers) if rates is None else rates):
             model.config.ratings = {}
             for expert in model.experts.values():
@@ -277,7 +273,7 @@ class Fitter:
         """Of these sessions' real recordings."""
         table, features = self.data.clips.table, {}
         position = pd.Index(sessions["session"]).get_indexer(table["session"])
-        for kind in RECORDING_TYPES:
+        for kind in model.config.scored_types:
             chosen = (
                 (position >= 0) & (table["origin"] == "real") & (table["recording_type"] == kind)
             )

@@ -1,19 +1,17 @@
 """Ratings in training: what the experts are taught, and the weights and intervals set after."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import torch
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
-from voice_disorder.model.answer import SHARED_EXPERT
-from voice_disorder.model.gates import RatingScale
+from voice_disorder.model.gates import RatingScale, mean_ratings
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY
-from voice_disorder.training.data import TrainingData
+from voice_disorder.training.data import TrainingData, heard_by
 
 # Together, the healthy sessions without a rating count as this share of the rated ones.
 PRESUMED_WEIGHT = 0.3
@@ -24,10 +22,7 @@ MAX_STRETCH = 1.5
 def rated_speakers(sessions: pd.DataFrame, column: str, experts: Iterable[str]) -> int:
     """How many rated speakers the expert with the fewest of them has."""
     rated = sessions[sessions[column].notna()]
-    return min(
-        (rated if name == SHARED_EXPERT else rated[rated[f"has_{name}"]])["speaker"].nunique()
-        for name in experts
-    )
+    return min(rated["speaker"][heard_by(name, rated)].nunique() for name in experts)
 
 
 def true_ratings(model: VoiceDisorderModel, data: TrainingData, rows: pd.DataFrame) -> np.ndarray:
@@ -75,26 +70,46 @@ def calibrate_ratings(
     is [session, rating], NaN where unrated. Pass `rescale=False` if the rated are all patients:
     a line through them alone would make every healthy voice one of them.
     """
+    types = model.config.recording_types
     for index, scale in enumerate(model.config.ratings.values()):
         known = np.isfinite(truth[:, index])
         experts, actual = rated[known, :, index], truth[known, index]
         if len(actual) < MIN_INTERVAL_SESSIONS:
             continue
-        candidates = [np.array([share, 1 - share]) for share in np.linspace(0.2, 0.8, 7)]
-        weights = min(candidates, key=lambda each: _line(_mean(experts, each), actual)[2])
-        scale["weights"] = dict(zip(RECORDING_TYPES, weights.round(3).tolist(), strict=True))
-        slope, intercept, _ = _line(_mean(experts, weights), actual) if rescale else (1.0, 0.0, 0.0)
+        _set_weights(scale, experts, types, actual)
+        means = _mean(experts, scale, types)
+        slope, intercept, _ = _line(means, actual) if rescale else (1.0, 0.0, 0.0)
         bottom, size = scale["minimum"], scale["maximum"] - scale["minimum"]
         with torch.no_grad():
             for expert in model.experts.values():
                 expert.rater.weight[index] *= slope
                 expert.rater.bias[index] *= slope
                 expert.rater.bias[index] += (intercept + (slope - 1) * bottom) / size
-        _set_half_widths(scale, experts * slope + intercept, weights, actual)
+        _set_half_widths(scale, experts * slope + intercept, types, actual)
 
 
-def _mean(experts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.nansum(experts * weights, axis=1) / (np.isfinite(experts) * weights).sum(axis=1)
+def _mean(experts: np.ndarray, scale: RatingScale, types: Sequence[str]) -> np.ndarray:
+    return mean_ratings(experts[..., None], {"": scale}, types)[:, 0]
+
+
+def _set_weights(
+    scale: RatingScale, experts: np.ndarray, types: Sequence[str], actual: np.ndarray
+) -> None:
+    """Each type in turn gets its best share beside those before it. None is left without a say."""
+
+    def error(weights: np.ndarray) -> float:
+        scale["weights"] = dict(zip(types, weights.round(3).tolist(), strict=False))
+        count = len(weights)
+        rows = np.isfinite(experts[:, :count]).any(axis=1)
+        if rows.sum() < MIN_INTERVAL_SESSIONS:
+            return 0.0
+        return _line(_mean(experts[rows, :count], scale, types[:count]), actual[rows])[2]
+
+    weights = np.ones(1)
+    for count in range(2, len(types) + 1):
+        shares = np.linspace(0.8, 0.2, 7) * 2 / count
+        weights = min((np.append(weights * (1 - share), share) for share in shares), key=error)
+    scale["weights"] = dict(zip(types, weights.round(3).tolist(), strict=True))
 
 
 def _line(predicted: np.ndarray, actual: np.ndarray) -> tuple[float, float, float]:
@@ -106,16 +121,18 @@ def _line(predicted: np.ndarray, actual: np.ndarray) -> tuple[float, float, floa
 
 
 def _set_half_widths(
-    scale: RatingScale, experts: np.ndarray, weights: np.ndarray, actual: np.ndarray
+    scale: RatingScale, experts: np.ndarray, types: Sequence[str], actual: np.ndarray
 ) -> None:
     """Split conformal intervals that widen with the rating, for each set of recording types."""
     scale["half_width"] = {}
-    columns = range(len(RECORDING_TYPES))
-    for heard in (list(each) for count in columns for each in combinations(columns, count + 1)):
+    columns = np.flatnonzero(np.isfinite(experts).any(axis=0))
+    sizes = range(1, len(columns) + 1)
+    for heard in (list(each) for size in sizes for each in combinations(columns, size)):
         rows = np.isfinite(experts[:, heard]).all(axis=1)
         if (count := int(rows.sum())) < MIN_INTERVAL_SESSIONS:
             continue
-        values = _mean(experts[rows][:, heard], weights[heard]).clip(
+        names = [types[column] for column in heard]
+        values = _mean(experts[rows][:, heard], scale, names).clip(
             scale["minimum"], scale["maximum"]
         )
         errors = np.abs(actual[rows] - values)
@@ -125,5 +142,5 @@ def _set_half_widths(
         intercept = errors.mean() - slope * values.mean()
         ratios = np.sort(errors / (intercept + slope * values + 1e-12))
         factor = ratios[math.ceil(COVERAGE * (count + 1)) - 1]
-        key = "+".join(RECORDING_TYPES[column] for column in heard)
+        key = "+".join(names)
         scale["half_width"][key] = [float(intercept * factor), float(slope * factor)]

@@ -15,16 +15,21 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveInt,
+    StringConstraints,
     ValidationError,
     field_validator,
     model_validator,
 )
 
+from voice_disorder.audio.sessions import RECORDING_TYPES, TABLE_COLUMNS, TYPE_NAME, is_held_vowel
 from voice_disorder.enrich.settings import AugmentationSettings, SynthesisSettings, faults
+from voice_disorder.model.answer import SHARED_EXPERT
 from voice_disorder.model.gates import GATES
 from voice_disorder.model.task import STATUS
 
-ExpertName = Literal["sentence", "vowel", "all"]
+# Words that a session or a model's settings use for something else.
+NO_TYPE = {*TABLE_COLUMNS, "label", "labels", "weights", "windows", "shared", "mixed", "skip"}
+ExpertName = Annotated[str, StringConstraints(to_lower=True, pattern=f"(?i)^{TYPE_NAME.pattern}$")]
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
@@ -66,7 +71,10 @@ class RatingRecipe(Strict):
 
 
 class Recipe(Strict):
-    """The keys of recipes/default.yaml, which every recipe extends, and of `TrainingArguments`."""
+    """The keys of recipes/default.yaml, which every recipe extends.
+
+    Beside them stand any of `TrainingArguments`, and a section for any of the study's own types.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -92,6 +100,7 @@ class Recipe(Strict):
 
     sentence_window_s: float = Field(ge=1, le=30)
     vowel_window_s: float = Field(ge=1, le=30)
+    pool_vowels: bool
     mode: Literal["frozen", "lora", "full"]
     experts: list[ExpertName] = Field(min_length=1)
     expert: ExpertRecipe
@@ -109,11 +118,18 @@ class Recipe(Strict):
 
     @property
     def trainer(self) -> dict[str, Any]:
-        return self.model_extra or {}
+        return {k: v for k, v in (self.model_extra or {}).items() if k not in self.own_types}
+
+    @property
+    def own_types(self) -> list[str]:
+        """The experts' recording types, but for `sentence` and `vowel`."""
+        return [name for name in self.experts if name not in (*RECORDING_TYPES, SHARED_EXPERT)]
 
     def for_expert(self, name: str) -> ExpertRecipe:
-        own = {"sentence": self.sentence, "vowel": self.vowel}.get(name, {})
-        return ExpertRecipe(**self.expert.model_dump() | own)
+        """`expert`, then `sentence` or `vowel` (for any held vowel), then its own section."""
+        kindred = self.vowel if is_held_vowel(name) else self.sentence if name == "sentence" else {}
+        own = (self.model_extra or {}).get(name) or {}
+        return ExpertRecipe(**self.expert.model_dump() | kindred | own)
 
     @field_validator("target")
     @classmethod
@@ -122,14 +138,16 @@ class Recipe(Strict):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        experts = [self.for_expert(name) for name in ("sentence", "vowel")]
+        if taken := sorted(set(self.own_types) & {*NO_TYPE, *type(self).model_fields}):
+            raise ValueError(f"{taken[0]} cannot name a recording type")
+        experts = [self.for_expert(name) for name in (*RECORDING_TYPES, *self.own_types)]
         detects = self.target == STATUS
         has_operating_point = bool(self.sensitivity or self.specificity)
         checks = {
             f"gate must be one of {', '.join(GATES)}": self.gate not in GATES,
-            "experts must name each expert once, and 'all' alone": (
+            "experts must name each expert once, and 'all' neither beside sentence nor vowel": (
                 len(set(self.experts)) < len(self.experts)
-                or ("all" in self.experts and len(self.experts) > 1)
+                or (SHARED_EXPERT in self.experts and bool({*RECORDING_TYPES} & {*self.experts}))
             ),
             f"only_folds must lie between 0 and {self.folds - 1}": (
                 max(self.only_folds or [0]) >= self.folds
@@ -163,6 +181,8 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "synthesis": SynthesisSettings,
     "hoarse_pairs": SynthesisSettings,
 }
+# The keys that go to the feature extractor.
+CLIP_KEYS = {"sentence_window_s", "vowel_window_s", "pool_vowels"}
 # Keys of `TrainingArguments` that a run depends on.
 RESERVED = {
     "output_dir",
@@ -187,7 +207,7 @@ def load_recipe(
     settings: dict[str, Any] = {}
     for layer in [*layers, overrides or {}]:
         layer = _merged({}, layer)
-        for name in ("sentence", "vowel"):
+        for name in {*RECORDING_TYPES, *_own_sections(settings)}:
             # What a layer says of every expert outranks what it inherits for one.
             if isinstance(settings.get(name), dict) and isinstance(layer.get("expert"), dict):
                 settings[name] = {
@@ -270,9 +290,19 @@ def _changes_kind(inherited: Mapping[str, Any], changes: Mapping[str, Any]) -> b
     )
 
 
+def _own_sections(settings: Mapping[str, Any]) -> list[str]:
+    """The keys that hold the settings of an expert for one of the study's own types."""
+    experts = settings.get("experts")
+    names = {str(name).lower() for name in experts} if isinstance(experts, list) else set()
+    return sorted(names - {*Recipe.model_fields, SHARED_EXPERT})
+
+
 def trainer_keys(settings: Mapping[str, Any]) -> list[str]:
     """The keys of `TrainingArguments` that are not the recipe's own, if `settings` may hold any."""
-    if {key.partition(".")[0] for key in settings} <= Recipe.model_fields.keys():
+    if {key.partition(".")[0] for key in settings} <= {
+        *Recipe.model_fields,
+        *_own_sections(settings),
+    }:
         return []
     from transformers import TrainingArguments  # only now: it takes seconds
 
@@ -282,8 +312,12 @@ def trainer_keys(settings: Mapping[str, Any]) -> list[str]:
 
 
 def _check_keys(settings: Mapping[str, Any]) -> None:
-    known, given = list(Recipe.model_fields), list(settings)
-    for section, model in SECTIONS.items():
+    own = _own_sections(settings)
+    known, given = [*Recipe.model_fields, *own], list(settings)
+    for name in own:
+        if not isinstance(settings.get(name) or {}, dict):
+            raise ValueError(f"{name} holds an expert's settings, as in {name}.layers=[0,1].")
+    for section, model in (SECTIONS | dict.fromkeys(own, ExpertRecipe)).items():
         known += [f"{section}.{key}" for key in model.model_fields]
         if isinstance(settings.get(section), dict):
             given += [f"{section}.{key}" for key in settings[section]]

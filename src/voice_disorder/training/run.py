@@ -25,7 +25,7 @@ from voice_disorder.training.features import weights_digest
 from voice_disorder.training.fitting import Fitter, inner_folds
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
-from voice_disorder.training.recipe import Recipe, RecipeSource, load_recipe
+from voice_disorder.training.recipe import CLIP_KEYS, Recipe, RecipeSource, load_recipe
 from voice_disorder.training.start import can_teach, starting_model
 from voice_disorder.training.trainer import training_arguments
 
@@ -78,8 +78,9 @@ def run_recipe(
     if recipe.mode != "frozen":
         training_arguments(recipe, recipe.experts[0], folder.work, evaluates=True)
     base = load_model(recipe.start_from) if recipe.start_from else None
-    windows = recipe.model_dump(include={"sentence_window_s", "vowel_window_s"})
-    extractor = base.extractor if base else VoiceDisorderFeatureExtractor(**windows)
+    hearing = recipe.model_dump(include=CLIP_KEYS)
+    extractor = base.extractor if base else VoiceDisorderFeatureExtractor(**hearing)
+    extractor.own_types = recipe.own_types
     data = read_training_data(corpus, recipe, extractor)
     start = starting_model(data, recipe, base)
     sessions = data.problem.sessions

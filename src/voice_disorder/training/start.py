@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from transformers import set_seed
 
+from voice_disorder.audio.sessions import RECORDING_TYPES, is_held_vowel
 from voice_disorder.locations import hub_name
 from voice_disorder.model.answer import SHARED_EXPERT
 from voice_disorder.model.checkpoints import FROM_SCRATCH, describe_backbone, load_pretrained
@@ -18,7 +19,7 @@ from voice_disorder.model.gates import RatingScale
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.periodicity import Periodicity
 from voice_disorder.model.task import Task
-from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
+from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData, heard_by
 from voice_disorder.training.description import training_record
 from voice_disorder.training.ratings import rated_speakers
 from voice_disorder.training.recipe import Recipe
@@ -43,7 +44,7 @@ def new_model(
     experts: Settings = {}
     sources = {}
     for group in members.values():
-        key = group[0] if len(group) == 1 else "shared"
+        key = group[0] if len(group) == 1 or "shared" in backbones else "shared"
         wanted = {name: recipe.for_expert(name) for name in group}
         sources[key], revision = _name_and_revision(wanted[group[0]].backbone)
         layers = [settings.layers for settings in wanted.values()]
@@ -74,18 +75,24 @@ def continued_model(
     """`base`'s experts with their weights, ready for this recipe's mode and labels."""
     # What was fitted on the features still holds only if the backbone stays as it is.
     is_frozen, same_task = recipe.mode == "frozen", task == base.config.task
-    if is_frozen and base.config.labels and task.labels:
+    # A new expert could not give an inherited rating.
+    if (
+        is_frozen
+        and base.config.labels
+        and task.labels
+        and base.config.experts.keys() >= set(names)
+    ):
         ratings = copy.deepcopy(base.config.ratings) | ratings
+    parents = {name: _parent_expert(base.config, name) for name in names}
     backbones: Settings = {}
     experts: Settings = {}
     for name in names:
-        if name not in base.config.experts:
-            raise ValueError(
-                f"The model to start from has no {name} expert. "
-                f"Set experts=[{', '.join(base.config.experts)}]."
-            )
-        settings = experts[name] = dict(base.config.experts[name])
-        for key in ("max_log_odds", *(() if is_frozen else ("checks_conditions", "max_distance"))):
+        settings = experts[name] = dict(base.config.experts[parents[name]])
+        keeps_checks = is_frozen and parents[name] == name
+        for key in (
+            "max_log_odds",
+            *(() if keeps_checks else ("checks_conditions", "max_distance")),
+        ):
             settings.pop(key, None)
         if settings["mode"] == "lora" and recipe.mode == "full":
             raise ValueError("A LoRA model goes on with mode=lora or mode=frozen, not mode=full.")
@@ -99,11 +106,13 @@ def continued_model(
         backbones[settings["backbone"]] = entry
     model = _built(recipe, task, ratings, backbones, experts)
     for name, settings in experts.items():
-        old = base.backbones[base.config.experts[name]["backbone"]].state_dict()
+        old = base.backbones[base.config.experts[parents[name]]["backbone"]].state_dict()
         weights = {key.replace(".base_layer", ""): tensor for key, tensor in old.items()}
         with torch.no_grad():
             for key, tensor in model.backbones[settings["backbone"]].state_dict().items():
                 tensor.copy_(weights.get(key.replace(".base_layer", ""), tensor))
+        if parents[name] != name:
+            continue  # a new type starts from the backbone alone
         kept = ("feature_", "hidden.", "conditions.", *["classifier."] * same_task)
         head = {k: v for k, v in base.experts[name].state_dict().items() if k.startswith(kept)}
         model.experts[name].load_state_dict(head, strict=False)
@@ -113,6 +122,19 @@ def continued_model(
                 for key, tensor in model.experts[name].rater.state_dict().items():
                     tensor[row] = base.experts[name].rater.state_dict()[key][theirs]
     return model
+
+
+def _parent_expert(base: VoiceDisorderConfig, name: str) -> str:
+    """The expert itself or, for a type that is new to the model, the one most like it."""
+    kindred = "vowel" if is_held_vowel(name) else "sentence"
+    for parent in (
+        (name,) if name in (*RECORDING_TYPES, SHARED_EXPERT) else (name, kindred, *base.experts)
+    ):
+        if parent in base.experts:
+            return parent
+    raise ValueError(
+        f"The model to start from has no {name} expert. Set experts=[{', '.join(base.experts)}]."
+    )
 
 
 def fresh_copy(model: VoiceDisorderModel, recipe: Recipe) -> VoiceDisorderModel:
@@ -179,8 +201,7 @@ def starting_model(
     data: TrainingData, recipe: Recipe, base: VoiceDisorderModel | None
 ) -> VoiceDisorderModel:
     names = _teachable_experts(data, recipe)
-    if SHARED_EXPERT not in names:
-        _drop_sessions_without_expert(data, names)
+    _drop_sessions_without_expert(data, names)
     if data.detection and not can_teach(data.detection.sessions, data.detection.task):
         raise ValueError("detection_first needs healthy speakers as well as patients.")
     for name, rating in list(data.ratings.items()):
@@ -196,6 +217,7 @@ def starting_model(
         raise ValueError("detection_first needs a target with classes, not a number.")
     if base:
         model = continued_model(base, recipe, names, task, ratings)
+        data.inherited = [name for name in names if name in base.config.experts]
     else:
         model = new_model(recipe, names, task, ratings)
     if base and (
@@ -205,6 +227,7 @@ def starting_model(
             f"The model does not rate {', '.join(lost)}, as the one it started from does."
         )
     model.extractor = data.clips.extractor
+    model.extractor.own_types = [name for name in recipe.own_types if name in names]
     is_linear = not all(settings["hidden_size"] for settings in model.config.experts.values())
     if recipe.detection_first and recipe.mode == "frozen" and is_linear:
         raise ValueError(
@@ -219,7 +242,7 @@ def _teachable_experts(data: TrainingData, recipe: Recipe) -> list[str]:
     sessions = data.problem.sessions
     names: list[str] = []
     for name in recipe.experts:
-        heard = sessions if name == SHARED_EXPERT else sessions[sessions[f"has_{name}"]]
+        heard = sessions[heard_by(name, sessions)]
         if can_teach(heard, data.problem.task):
             names.append(name)
         elif len(heard):
@@ -235,7 +258,7 @@ def _teachable_experts(data: TrainingData, recipe: Recipe) -> list[str]:
 def _drop_sessions_without_expert(data: TrainingData, names: list[str]) -> None:
     """Only after the folds are made, so that one expert is tested on the same folds as two."""
     sessions = data.problem.sessions
-    heard = sessions[[f"has_{name}" for name in names]].any(axis=1)
+    heard = pd.concat([heard_by(name, sessions) for name in names], axis=1).any(axis=1)
     if not heard.all():
         counts = sessions["label"][~heard].value_counts()
         by_class = ", ".join(f"{count:,} {label}" for label, count in counts.items())

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES
 from voice_disorder.corpora.clinic.cells import age_unit, parse_dates, parse_number, possible_dates
-from voice_disorder.corpora.clinic.meanings import Meanings
+from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, own_type
 from voice_disorder.corpora.clinic.sheet import Sheet
 from voice_disorder.corpora.clinic.visits import (
     is_visit,
@@ -96,7 +96,7 @@ def find_layout(sheet: Sheet, options: TableOptions, audio_columns: Sequence[int
     free = [column for column in range(len(sheet.headers)) if column not in taken]
     if not asked & {"file", "sentence", "vowel"}:
         given = {column: _type_in_header(sheet.headers[column]) for column in audio_columns}
-        layout.files = given or _file_columns(sheet, free)
+        layout.files = (given or _file_columns(sheet, free)) | layout.files
 
     candidates: dict[str, list[int]] = defaultdict(list)
     for column in free:
@@ -125,20 +125,29 @@ def _apply_options(layout: Layout, sheet: Sheet, options: TableOptions) -> set[s
     asked = set()
     for given, header in options.columns.items():
         name = given if given in STANDARD_NAMES else header_meaning(given)
+        if name is None and header and own_type(given) == given:
+            columns = _columns(sheet, header)
+            if all(any(map(names_audio, sheet.column(column))) for column in columns):
+                layout.files |= dict.fromkeys(columns, given)
+                continue
         if name is None:
             raise ValueError(
-                f"{given!r} is not a standard column: use {listed(STANDARD_NAMES, 20)}."
+                f"{given!r} is not a standard column: use {listed(STANDARD_NAMES, 20)}, or a "
+                "recording type's name for a column of audio files."
             )
         asked.add(name)
         if not header:
             continue
         if name in ("file", "sentence", "vowel"):
-            is_one = folded(header) in map(folded, sheet.headers)
-            for part in [header] if is_one else header.split(","):
-                layout.files[_column(sheet, part)] = None if name == "file" else name
+            layout.files |= dict.fromkeys(_columns(sheet, header), None if name == "file" else name)
         else:
             layout.standard[name] = _column(sheet, header)
     return asked
+
+
+def _columns(sheet: Sheet, headers: str) -> list[int]:
+    is_one = folded(headers) in map(folded, sheet.headers)
+    return [_column(sheet, header) for header in ([headers] if is_one else headers.split(","))]
 
 
 def _column(sheet: Sheet, header: str) -> int:
@@ -155,7 +164,7 @@ def _file_columns(sheet: Sheet, free: list[int]) -> dict[int, str | None]:
     headers = sheet.headers
     filled = {column: [t for t in sheet.column(column) if not says_no_file(t)] for column in free}
     holding = [column for column, texts in filled.items() if _holds_files(headers[column], texts)]
-    holding = [column for column in holding if not _is_other_task(headers[column])]
+    holding = [column for column in holding if _type_in_header(headers[column]) != SKIP]
     named = [column for column in free if header_meaning(headers[column]) == "file"]
     if len(named) > 1 and len([column for column in named if column in holding]) > 1:
         named = [column for column in named if column in holding]
@@ -164,9 +173,17 @@ def _file_columns(sheet: Sheet, free: list[int]) -> dict[int, str | None]:
         holding = [column for column in holding if column not in named[1:]]
     if any(column in holding for column in named):
         # Beside a plain file column, "original file" or "EGG" is not a further recording.
-        holding = [c for c in holding if c in named or _is_about_a_recording(headers[c])]
+        holding = [
+            c
+            for c in holding
+            if c in named or _is_about_a_recording(headers[c]) or _is_other_task(headers[c])
+        ]
     if holding:
-        return {column: _type_in_header(headers[column]) for column in holding}
+        types = {column: _type_in_header(headers[column]) for column in holding}
+        # Beside "Vowel II", "Vowel I" is the first take.
+        if any("ii" in words(headers[column]) for column in holding):
+            return {column: "vowel" if kind == "i" else kind for column, kind in types.items()}
+        return types
 
     # File names without their suffixes.
     plain = [c for c in named if key(headers[c]) not in VAGUE_HEADERS and filled[c]]
@@ -204,6 +221,8 @@ def _is_about_a_recording(header: str) -> bool:
 
 
 def _type_in_header(header: str) -> str | None:
+    if _is_other_task(header):
+        return own_type(" ".join(_telling_words(header)))
     telling = "".join(_telling_words(header))
     # "File A" and "File B" are not vowels.
     is_letter = len(telling) == 1 and len(words(header)) > 1

@@ -97,7 +97,11 @@ def _rows_of(file: File, rows: list[Line], layout: Layout, source: Source) -> li
 
     def is_other_type(cells: list[str]) -> bool:
         stated = meanings.recording_type(layout.cell(cells, "recording_type"))
-        return {kind, stated} == {"sentence", "vowel"}
+        return (
+            kind is not None
+            and stated not in (None, "mixed")
+            and (kind == "sentence") != (stated == "sentence")
+        )
 
     rows = [r for r in rows if not timing.excludes(timing_of(r[1])) and not is_other_type(r[1])]
     if timing.days is not None:  # "post 6 months" before "post"

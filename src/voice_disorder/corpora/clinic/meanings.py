@@ -1,12 +1,15 @@
 """What a label, a sex or a recording type in the user's words stands for."""
 
+import difflib
 import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from voice_disorder.audio.sessions import TYPE_NAME
 from voice_disorder.corpora.clinic.vocabulary import (
     DISORDER,
     HEDGE,
+    NO_TASK,
     OTHER_TASK,
     RECORDING_TYPES,
     SEXES,
@@ -45,7 +48,10 @@ class Meanings:
             return meant
         usual = {"status": STATUSES, "sex": SEXES, "recording_type": RECORDING_TYPES}[column]
         meant = usual.get(key(meant), folded(meant))
-        return meant if meant in STANDARD_VALUES[column] else None
+        if meant in STANDARD_VALUES[column]:
+            return meant
+        is_others = any(key(meant) in values for values in (STATUSES, SEXES))
+        return own_type(meant) if column == "recording_type" and not is_others else None
 
     def status(self, text: str) -> str | None:
         """ "healthy", "pathological" or "unknown"; None for a word that is not understood."""
@@ -70,7 +76,10 @@ class Meanings:
         }
 
     def task_in_name(self, parts: Sequence[str]) -> str | None:
-        """The recording type that a path spells out, or `SKIP` for a cough, a glide or the like."""
+        """The recording type that a path spells out, or `SKIP` for a cough, a glide or the like.
+
+        Such a task is kept if `values` gives it a type.
+        """
         stem = posixpath.splitext(parts[-1])[0]
         if task := re.search(r"(?<![^\W_])task-([^_]*[^\W\d_][^_]*)", stem, re.IGNORECASE):
             spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", task[1])
@@ -80,8 +89,8 @@ class Meanings:
             return None if kind in ("mixed", "unknown") else kind
         if kind := type_in_name(stem):
             return kind
-        if any(map(OTHER_TASK.fullmatch, [*words(stem), key("".join(parts[-2:-1]))])):
-            return SKIP
+        for word in filter(OTHER_TASK.fullmatch, [*words(stem), key("".join(parts[-2:-1]))]):
+            return self.stated("recording_type", word) or SKIP
         return type_in_name("/".join(parts))
 
     def recording_type(self, text: str) -> str | None:
@@ -120,6 +129,15 @@ class Meanings:
         meant = self.stated("diagnosis", name)
         is_standard = any(folded(meant or "") in values for values in STANDARD_VALUES.values())
         return meant if meant and not is_standard else name
+
+
+def own_type(text: str) -> str | None:
+    """The name of a study's own task, such as `ddk` for "DDK 2". None for a code or a slip."""
+    name = "_".join(word for word in words(text) if not word.isdecimal())
+    if name in NO_TASK:
+        return SKIP
+    is_slip = difflib.get_close_matches(name, ("vowel", "sentence"), cutoff=0.8)
+    return name if len(name) > 1 and TYPE_NAME.fullmatch(name) and not is_slip else None
 
 
 def _plain(text: str) -> str:

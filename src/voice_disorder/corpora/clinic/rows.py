@@ -13,7 +13,7 @@ from voice_disorder.corpora.clinic.cells import (
     typed_column,
 )
 from voice_disorder.corpora.clinic.columns import Entry, Layout, check_unused_column
-from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, unknown_labels
+from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, own_type, unknown_labels
 from voice_disorder.corpora.clinic.people import (
     assign_sessions,
     check_empty_visits,
@@ -60,7 +60,7 @@ class Describer:
         skipped = [entry.name for entry, kind in zip(entries, types, strict=True) if kind == SKIP]
         self.findings.left_out[OTHER_TASKS] += skipped
         self.entries = [entry for entry, kind in zip(entries, types, strict=True) if kind != SKIP]
-        types = [kind if kind in ("sentence", "vowel") else None for kind in types if kind != SKIP]
+        types = [None if kind in ("mixed", "unknown") else kind for kind in types if kind != SKIP]
         speakers, id_visits = self._speakers(types)
         statuses, diagnoses = self._labels()
         sites = [None if is_unknown(text) else text for text in self._texts("site")]
@@ -166,11 +166,12 @@ class Describer:
 
     def _types(self, entries: list[Entry]) -> list[str | None]:
         texts = self._texts("recording_type", entries)
-        meant = _each(self.meanings.recording_type, texts)
+        meant = _each(lambda text: self.meanings.recording_type(text) or own_type(text), texts)
         if strange := sorted(text for text, kind in meant.items() if kind is None):
             raise ValueError(
                 f"{self._where('recording_type')}: {listed(map(repr, strange), 20)} is not a "
-                "recording type. Say what each is, with sentence, vowel, mixed or skip as TYPE: "
+                "recording type. Say what each is, with sentence, vowel, mixed, skip or a name of "
+                "your own as TYPE: "
                 f"{value_hint(strange[0], 'TYPE')}."
             )
         types = [

@@ -2,7 +2,9 @@
 
 import re
 from functools import lru_cache
+from itertools import pairwise
 
+from voice_disorder.audio.sessions import OTHER_VOWELS
 from voice_disorder.corpora.text import words
 
 
@@ -93,12 +95,12 @@ SEXES = _meanings(
 )
 RECORDING_TYPES = _meanings(
     {
-        "vowel": "vowel vowels sustainedvowel sustained phonation sv a e i o u ah aa aaa vokal "
+        "vowel": "vowel vowels sustainedvowel sustained phonation sv a ah aa aaa vokal "
         "vocale vogal",
         "sentence": "sentence sentences phrase phrases reading read speech passage cs "
         "connectedspeech continuousspeech satz frase frasi",
     }
-)
+) | {vowel: vowel for vowel in OTHER_VOWELS}
 UNKNOWN = {"na", "nan", "null", "unknown", "missing", "notavailable", "notknown", "unbekannt"}
 FORMULA_ERRORS = {"ref", "value", "name", "div0", "num", "spill", "bezug", "wert", "nv", "unsaved"}
 # What people write where there is no recording.
@@ -145,6 +147,8 @@ OTHER_TASK = re.compile(
     "diadocho.*|swallow(?:ing)?|singing|laugh(?:ing|ter)?|silence|noise|ambient|calibration|"
     "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|szratio|yawn"
 )
+# Those of them that hold nothing of the speaker.
+NO_TASK = {"silence", "noise", "ambient", "calibration"}
 # What a BIDS task's label may say instead of "vowel" or "sentence".
 TASK_LABELS = _meanings(
     {
@@ -181,6 +185,10 @@ def is_disorder(name: str) -> bool:
 
 
 def type_in_name(name: str) -> str | None:
-    """The recording type that a name spells out, as in `p01_vowel_2`."""
-    found = {_TYPE_WORDS[word] for word in words(name) if word in _TYPE_WORDS}
+    """The recording type that a name spells out, as in `p01_vowel_2` or `p01_vowel_i`."""
+    parts = words(name)
+    found = {_TYPE_WORDS[word] for word in parts if word in _TYPE_WORDS}
+    if found == {"vowel"}:
+        after = {then for word, then in pairwise(parts) if _TYPE_WORDS.get(word) == "vowel"}
+        found = after.intersection(OTHER_VOWELS) or found
     return found.pop() if len(found) == 1 else None

@@ -24,7 +24,7 @@ from voice_disorder.corpora.records import (
 from voice_disorder.corpora.source import Source, with_zips_opened
 
 FILE_NAME = re.compile(r"([A-Z]{3})(00[1-9]|01[01])")
-VOWELS, SENTENCES = range(1, 4), range(4, 10)
+VOWELS, SENTENCES = {1: "i", 2: "vowel", 3: "u"}, range(4, 10)
 CODE, WORDS = "cmvd-i dimension 1 (numeric system)", "cmvd-i dimension 1 (word system)"
 ISO_DATE = "visit date, as year-month-day"
 EMPTY_WAV_BYTES = 1024  # room for a header and no more
@@ -82,7 +82,9 @@ def read_avfad(source: Source) -> Findings | None:
             path = sentences[0].path.with_name(f"{speaker}-sentences.wav")
             joined = Converted.of(path, sentences, partial(_joined, sentences))
             findings.recordings.append(describe(joined, "sentence"))
-        findings.recordings += [describe(numbered[n], "vowel") for n in VOWELS if n in numbered]
+        findings.recordings += [
+            describe(numbered[n], kind) for n, kind in VOWELS.items() if n in numbered
+        ]
     return findings
 
 

@@ -9,7 +9,7 @@ from voice_disorder.corpora.records import ELECTROGLOTTOGRAMS, TABLE_HINT, Findi
 from voice_disorder.corpora.source import Source, with_zips_opened
 
 FILE_NAME = re.compile(r"([1-9]\d{0,3})-(phrase|iau|[aiu]_(?:n|h|l|lhl))(-egg)?")
-KEPT_TYPES = {"phrase": "sentence", "a_n": "vowel", "i_n": "vowel", "u_n": "vowel"}
+KEPT_TYPES = {"phrase": "sentence", "a_n": "vowel", "i_n": "i", "u_n": "u"}
 HEADERS = ("AufnahmeID", "AufnahmeTyp", "SprecherID")
 SWAPPED = {139, 141, 980, 1697}
 DAMAGED = {87, 713, 1372, 1573, 2070, 2077, 2081, 2088, 2426, 2428, 2448, 2450, 2451, 2457}

@@ -11,12 +11,17 @@ from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTransformer
 from sklearn.utils.class_weight import compute_sample_weight
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import speaker_groups
 from voice_disorder.evaluation.metrics.bootstrap import Draws
 from voice_disorder.evaluation.metrics.classes import Outcomes, class_draws, class_indices
 from voice_disorder.evaluation.metrics.ratings import agreement_draws
-from voice_disorder.evaluation.metrics.scope import can_be_judged, column, numbers, site_names
+from voice_disorder.evaluation.metrics.scope import (
+    can_be_judged,
+    column,
+    numbers,
+    recording_types,
+    site_names,
+)
 from voice_disorder.model.task import Task
 
 BASELINE_NAMES = {
@@ -84,9 +89,10 @@ def _metadata(sessions: pd.DataFrame) -> dict[str, np.ndarray]:
     """By baseline, a row per session: numbers with NaN for unknown, or a category as text."""
     dates = pd.to_datetime(column(sessions, "date"), errors="coerce", format="ISO8601", utc=True)
     days = (dates - pd.Timestamp(0, tz="UTC")).dt.days.to_numpy(float, na_value=np.nan)
+    types = recording_types(sessions)
     measured = {"age": [numbers(sessions, "age")], "date": [days]}
     for name, suffix in CONDITIONS.items():
-        measured[name] = [numbers(sessions, f"{kind}_{suffix}") for kind in RECORDING_TYPES]
+        measured[name] = [numbers(sessions, f"{kind}_{suffix}") for kind in types]
     measured["recording_conditions"] = [values for name in CONDITIONS for values in measured[name]]
     found = {}
     for name, columns in measured.items():
@@ -98,7 +104,9 @@ def _metadata(sessions: pd.DataFrame) -> dict[str, np.ndarray]:
     if sites.nunique() > sessions["corpus"].nunique():
         categories["site"] = sites
     categories = {name: values for name, values in categories.items() if values.nunique() > 1}
-    categories["recordings_present"] = sessions["has_sentence"] + 2 * sessions["has_vowel"]
+    categories["recordings_present"] = sum(
+        2**place * sessions[f"has_{kind}"] for place, kind in enumerate(types)
+    )
     found |= {
         name: values.to_numpy(object).astype(str)[:, None] for name, values in categories.items()
     }

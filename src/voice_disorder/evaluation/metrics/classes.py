@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.evaluation.metrics.bootstrap import (
     Draws,
     Estimate,
@@ -16,7 +15,7 @@ from voice_disorder.evaluation.metrics.bootstrap import (
     total,
     weight_below,
 )
-from voice_disorder.evaluation.metrics.scope import column, numbers
+from voice_disorder.evaluation.metrics.scope import column, numbers, recording_types
 from voice_disorder.model.task import Task
 
 BINS = 6  # of the reliability plot
@@ -66,7 +65,7 @@ def expert_outcomes(scored: pd.DataFrame, task: Task) -> dict[str, tuple[np.ndar
     """For each expert, the rows that it scored and its own answers on them."""
     truth = class_indices(scored["label"], task)
     experts = {}
-    for expert in RECORDING_TYPES:
+    for expert in recording_types(scored):
         scores = np.column_stack([numbers(scored, f"{expert}_score_{x}") for x in task.labels])
         rows = np.isfinite(scores).all(axis=1)
         if rows.any():

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from voice_disorder.audio.sessions import with_standard_types
 from voice_disorder.model.task import STATUS, Task
 
 MIN_PAIRED_SHARE = 0.4
@@ -35,6 +36,12 @@ def can_be_judged(sessions: pd.DataFrame, task: Task) -> bool:
     if task.labels:
         return (sessions.groupby("label")["speaker"].nunique() >= MIN_SPEAKERS).sum() > 1
     return sessions["speaker"].nunique() >= 2 * MIN_SPEAKERS and sessions["label"].nunique() > 1
+
+
+def recording_types(sessions: pd.DataFrame) -> tuple[str, ...]:
+    """Those that were surveyed. A `has_` column alone may be the user's, such as `has_reflux`."""
+    named = (name.removeprefix("has_") for name in sessions if name.startswith("has_"))
+    return with_standard_types(kind for kind in named if f"{kind}_noise_floor_dbfs" in sessions)
 
 
 def is_paired(sessions: pd.DataFrame) -> np.ndarray:

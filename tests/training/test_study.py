@@ -1,0 +1,110 @@
+"""A researcher's own study: her recording types, her classes and her split."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import torch
+from signals import SAMPLING_RATE, synthetic_vowel, write_voice
+
+from voice_disorder import load_corpus, train
+from voice_disorder.evaluation.run import evaluate_model
+from voice_disorder.screening.loading import load_pipeline
+
+TYPES = ["sentence", "vowel", "ddk", "i"]
+
+
+def bursts(rate_hz, seed):
+    """Like /pa pa pa/ in a whisper: no check would take it for a sentence or a vowel."""
+    time = np.arange(2 * SAMPLING_RATE) / SAMPLING_RATE
+    noise = np.random.default_rng(seed).normal(size=len(time))
+    return 0.1 * noise * (time * rate_hz % 1 < 0.3)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Only the ddk tells the groups apart."""
+    folder, rows = tmp_path_factory.mktemp("study"), []
+    for number in range(20):
+        speaker, group = f"S{number:02}", ["HC", "PD"][number % 2]
+        write_voice(folder / f"{speaker}-0.wav", "vowel", seed=number, seconds=1)
+        i = synthetic_vowel(seconds=1, seed=number, vowel="i")
+        soundfile.write(folder / f"{speaker}-1.wav", i, SAMPLING_RATE)
+        ddk = bursts(7, number) if group == "HC" else bursts(2, number).cumsum() / 50
+        soundfile.write(folder / f"{speaker}-2.wav", ddk, SAMPLING_RATE, "FLOAT")
+        for place, task in enumerate(["/a/", "/i/", "DDK"]):
+            part = "test" if number >= 14 else "train"
+            rows.append(
+                [f"{speaker}-{place}.wav", speaker, task, group, number % 2 * 30 + number, part]
+            )
+    sheet = pd.DataFrame(rows, columns=["File", "Subject", "Task", "Group", "updrs", "part"])
+    sheet.to_csv(folder / "study.csv", index=False)
+    return load_corpus(folder / "study.csv", values={"PD": "pathological"})
+
+
+@pytest.fixture(scope="module")
+def run(study, quick, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    train(study, quick, output=folder, experts=TYPES, overrides={"ddk.pooling": ["mean"]})
+    return folder
+
+
+def session_of(study, speaker):
+    rows = [row for row in study if row["speaker"].endswith(speaker)]
+    return {row["recording_type"]: row["audio"]["path"] for row in rows}
+
+
+def test_each_type_gets_an_expert_that_the_pipeline_uses(study, run):
+    screen = load_pipeline(run)
+    assert screen.model.config.scored_types == ["vowel", "ddk", "i"]
+    assert screen.model.config.experts["ddk"]["pooling"] == ["mean"]
+    session = session_of(study, "S01")
+    answer = screen(session, embeddings=True)
+    assert list(answer["experts"]) == list(answer["embeddings"]) == ["vowel", "ddk", "i"]
+    assert (answer["label"], answer["expert"]) == ("pathological", "ddk")
+    assert screen({"ddk": session["ddk"]})["label"] == "pathological"
+    assert screen(pd.DataFrame([session]))[0]["scores"] == pytest.approx(answer["scores"])
+    logits = screen.model(**screen.feature_extractor([session])).logits
+    assert logits.softmax(-1)[0, 1].item() == pytest.approx(answer["score"], abs=1e-5)
+    with pytest.raises(ValueError, match="'ddk' and 'i', not 'u'"):
+        screen({"u": session["i"]})
+
+
+def test_evaluation_repeats_the_run_on_every_type(study, run, tmp_path):
+    metrics = evaluate_model(study, run, tmp_path)
+    assert metrics["overall"]["experts"]["ddk"]["auc"]["value"] == 1
+    ours, theirs = (pd.read_csv(folder / "predictions.csv") for folder in (run, tmp_path))
+    for column in ("score_pathological", "ddk_score_pathological", "i_score_pathological"):
+        assert np.allclose(ours[column], theirs[column], atol=1e-3)
+
+
+def test_a_type_without_an_expert_is_left_out_unless_vowels_are_pooled(study, quick, tmp_path):
+    metrics = train(study, quick, output=tmp_path / "a", calibrate=False)
+    assert "Left out the recordings of types without an expert: 20 i, 20 ddk." in metrics["notes"]
+    [answer] = load_pipeline(tmp_path / "a")(study.select([0, 1, 2]))
+    assert [warning["code"] for warning in answer["warnings"]].count("no_expert") == 2
+    metrics = train(study, quick, output=tmp_path / "b", calibrate=False, pool_vowels=True)
+    assert "Left out the recordings of types without an expert: 20 ddk." in metrics["notes"]
+    [answer] = load_pipeline(tmp_path / "b")(study.select([1]))
+    assert list(answer["experts"]) == ["vowel"]
+    with pytest.raises(ValueError, match="The corpus has: ddk, i"):
+        train(study, quick, output=tmp_path / "c", experts=["vowel", "cough"])
+
+
+def test_a_new_type_can_join_the_model_that_training_starts_from(
+    study, quick, tiny_model, tmp_path
+):
+    train(study, quick, output=tmp_path, start_from=str(tiny_model), experts=["vowel", "ddk"])
+    assert (
+        load_pipeline(tmp_path)({"ddk": session_of(study, "S03")["ddk"]})["label"] == "pathological"
+    )
+
+
+def test_hidden_states_are_what_the_embeddings_pool(study, run):
+    screen = load_pipeline(run)
+    batch = screen.feature_extractor([session_of(study, "S00"), session_of(study, "S01")])
+    output = screen.model(**batch, output_hidden_states=True, output_embeddings=True)
+    assert [tuple(state.shape) for state in output.hidden_states] == [(2, 4, 16)] * 3
+    assert output.hidden_states[0][:, 0].isnan().all()  # there is no sentence
+    used = torch.cat([output.hidden_states[layer][:, 2] for layer in (0, 2)], dim=1)
+    assert torch.allclose(used, output.embeddings["ddk"][:, :32], atol=1e-5)
