@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from voice_disorder.audio.loading import SAMPLING_RATE, resample
+
 if TYPE_CHECKING:
     from parselmouth import Pitch, Sound
 
@@ -85,6 +87,14 @@ def as_sound(samples: np.ndarray, rate: float, start_s: float = 0) -> "Sound":
     return Sound(samples.astype(np.float64), rate, start_s)
 
 
+def _for_pitch(sound: "Sound") -> "Sound":
+    """F0 needs no treble, and Praat's time grows with the square of the sampling rate."""
+    if sound.sampling_frequency <= SAMPLING_RATE:
+        return sound
+    samples = resample(sound.values[0], round(sound.sampling_frequency), SAMPLING_RATE)
+    return as_sound(samples, SAMPLING_RATE, sound.xmin)
+
+
 def cpps(sound: "Sound") -> float:
     cepstrogram = call(sound, "To PowerCepstrogram", 60, 0.002, CPPS_CEILING_HZ, 50)
     smoothing, peak_search = (False, 0.01, 0.001), (60, 330, 0.05, "Parabolic")
@@ -104,7 +114,7 @@ def own_pitch_range(sounds: Sequence["Sound"], recording_type: str) -> PitchRang
     """A range around the voice's typical pitch, within which Praat cannot slip an octave."""
     floor, ceiling = WIDEST_PITCH_RANGE
     found = []
-    for sound in sounds:
+    for sound in map(_for_pitch, sounds):
         pitch = sound.to_pitch_ac(0.03, floor, pitch_ceiling=ceiling)
         frames = zip(pitch.xs(), pitch.selected_array["frequency"], strict=True)
         found += [_fundamental(sound, time, hertz) for time, hertz in frames if hertz]
@@ -136,7 +146,9 @@ def measure_stretch(
     sound: "Sound", recording_type: str, pitch_range: PitchRange, *, is_users_range: bool
 ) -> Stretch:
     floor, ceiling = pitch_range
-    pitch = sound.to_pitch_cc(PITCH_STEP_S, floor, pitch_ceiling=ceiling)
+    # A vowel's track also places the pulses that jitter is measured between.
+    tracked = sound if recording_type == "vowel" else _for_pitch(sound)
+    pitch = tracked.to_pitch_cc(PITCH_STEP_S, floor, pitch_ceiling=ceiling)
     if recording_type == "vowel":
         standard = None if is_users_range else _standard_pitch(sound, pitch_range)
         pulses = call([sound, pitch if standard is None else standard], "To PointProcess (cc)")
@@ -153,7 +165,7 @@ def measure_stretch(
         values = {"cpps_db": cpps(speech) if speech.duration >= MIN_STRETCH_S else math.nan}
     hertz = pitch.selected_array["frequency"]
     pitch_hz, periodicity = np.where(hertz > 0, hertz, np.nan), pitch.selected_array["strength"]
-    power = _voice_power(sound, pitch.xs())
+    power = _voice_power(tracked, pitch.xs())
     return Stretch(sound.duration, pitch.xs(), pitch_hz, values, recording_type, periodicity, power)
 
 
