@@ -42,5 +42,5 @@ $(VENV)/.installed: setup.cfg | $(BIN)/pip
 	touch $@
 
 $(VENV)/.installed-dev: setup.cfg | $(BIN)/pip
-	$(BIN)/pip install -e ".[app,xtts,dev]"
+	$(BIN)/pip install -e ".[app,onnx,serve,xtts,dev]"
 	touch $@ $(VENV)/.installed

@@ -1,4 +1,4 @@
-"""The clinic's page."""
+"""The clinic's page, and the HTTP service."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +9,7 @@ def launch(model: str | Path | None = None, host: str = "127.0.0.1", port: int =
 
     Args:
         model: A model's or a run's folder, or a Hub name; by default, the default model.
-        host: The address to listen on.
+        host: The address to listen on. Any but loopback needs `$VOICE_DISORDER_TOKEN`.
         port: The port to listen on.
 
     Example:

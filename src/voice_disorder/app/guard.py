@@ -1,20 +1,66 @@
-"""What the server accepts, and what it lets the browser load."""
+"""Who may use the page and the service, and what a browser may load from them."""
+
+import base64
+import binascii
+import hmac
+import ipaddress
+import os
+import re
+from collections.abc import Collection
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-ANSWER_ROUTE = "/gradio_api/component_server"
-# Gradio's own scripts are inline, and evaluate their templates.
+TOKEN_VARIABLE = "VOICE_DISORDER_TOKEN"
+TOKEN = re.compile(r"[!-~]{16,}")
+MAKE_A_TOKEN = 'python -c "import secrets; print(secrets.token_urlsafe())"'
+MAX_UPLOAD_MB = 50
+# Gradio's and Swagger UI's scripts are inline, and Gradio's evaluate their templates.
 OWN_HOST_ONLY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
+HEADERS_BY_STATUS = {
+    # With Basic, a browser asks its user for the token.
+    401: {"WWW-Authenticate": 'Basic realm="voice-disorder", Bearer realm="voice-disorder"'},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "5"},
+}
+
+
+class Refused(Exception):
+    """A request that is turned away, in the form that a refused recording has."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        error = {"code": code, "recording": None, "message": message}
+        self.response = JSONResponse({"error": error}, status, HEADERS_BY_STATUS.get(status))
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def token_for(host: str) -> str | None:
+    """The token that clients must send. Only on loopback may there be none."""
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not token and is_loopback(host):
+        return None
+    if not TOKEN.fullmatch(token):
+        why = "The token is unfit" if token else f"Other computers can reach the host {host!r}"
+        raise ValueError(
+            f"{why}: set {TOKEN_VARIABLE} to a secret of at least 16 ASCII characters without "
+            f"spaces. This makes one: {MAKE_A_TOKEN}"
+        )
+    return token
 
 
 class Guard:
-    """Takes data on the page's one route alone: Gradio's upload routes would write it to disk."""
+    """Lets in those who have the token or, where there is none, this computer's own programs."""
 
-    def __init__(self, app: ASGIApp, max_body_bytes: int) -> None:
-        self.app = app
-        self.max_body_bytes = max_body_bytes
+    def __init__(self, app: ASGIApp, token: str | None, open_paths: Collection[str] = ()) -> None:
+        self.app, self.token, self.open_paths = app, token, open_paths
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
@@ -22,18 +68,40 @@ class Guard:
                 MutableHeaders(scope=message)["Content-Security-Policy"] = OWN_HOST_ONLY
             await send(message)
 
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (refusal or self.app)(scope, receive, send_with_policy)
+        app = self.app
+        try:
+            if scope["type"] != "lifespan" and scope["path"] not in self.open_paths:
+                self.check(scope, Headers(scope=scope))
+        except Refused as refusal:
+            app = refusal.response
+        await app(scope, receive, send_with_policy)
 
-    def _refusal(self, scope: Scope) -> PlainTextResponse | None:
-        if scope["method"] in ("GET", "HEAD"):
-            return None
-        headers = Headers(scope=scope)
-        is_json = headers.get("content-type", "").startswith("application/json")
-        if not (is_json and scope["path"].rstrip("/").endswith(ANSWER_ROUTE)):
-            return PlainTextResponse("Send recordings through the page.", 403)
-        if "transfer-encoding" in headers or not headers.get("content-length", "").isdigit():
-            return PlainTextResponse("The request must state its length.", 411)
-        if int(headers["content-length"]) > self.max_body_bytes:
-            return PlainTextResponse("The recordings are too large.", 413)
-        return None
+    def check(self, scope: Scope, headers: Headers) -> None:
+        """Raises `Refused`."""
+        if self.token is None:
+            # A web site can point its own name at 127.0.0.1, and would then count as this origin.
+            if not is_loopback(re.sub(r":\d+$", "", headers.get("host", ""))):
+                advice = f"Call it as 127.0.0.1, or start it with {TOKEN_VARIABLE} set."
+                raise Refused(403, "wrong_host", f"This server is not known by that name. {advice}")
+        elif not hmac.compare_digest(_token_in(headers), self.token.encode()):
+            advice = "Send 'Authorization: Bearer TOKEN', or give the token as the password."
+            raise Refused(401, "unauthorized", f"The token is missing or wrong. {advice}")
+        if scope.get("method") not in ("GET", "HEAD") and _is_from_another_site(headers):
+            raise Refused(403, "cross_site", "Other web sites may not send recordings here.")
+
+
+def _token_in(headers: Headers) -> bytes:
+    scheme, _, credentials = headers.get("authorization", "").encode("latin-1").partition(b" ")
+    if scheme.lower() == b"basic":
+        try:
+            return base64.b64decode(credentials).partition(b":")[2]
+        except binascii.Error:
+            return b""
+    return credentials.strip() if scheme.lower() == b"bearer" else b""
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """Browsers send one of these headers. Only the first stays true behind any proxy."""
+    if "sec-fetch-site" in headers:
+        return headers["sec-fetch-site"] not in ("same-origin", "none")
+    return "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host")

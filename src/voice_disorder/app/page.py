@@ -15,12 +15,15 @@ import numpy as np
 import soundfile
 from jinja2 import StrictUndefined, Template
 from pydantic import TypeAdapter, ValidationError
+from starlette.datastructures import Headers
 from starlette.middleware import Middleware
+from starlette.types import Scope
 
-from voice_disorder.app.guard import Guard
+from voice_disorder.app.guard import MAX_UPLOAD_MB, Guard, Refused, is_loopback, token_for
+from voice_disorder.audio.clips import prepare_recording
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
-from voice_disorder.audio.sessions import RECORDING_TYPES, Session
+from voice_disorder.audio.sessions import Session
 from voice_disorder.measures.praat import (
     PRAAT_MISSING,
     PitchRange,
@@ -29,18 +32,17 @@ from voice_disorder.measures.praat import (
     worst_spans,
 )
 from voice_disorder.model.answer import Notice
-from voice_disorder.screening.loading import load_pipeline
 from voice_disorder.screening.report import DETAILS, STYLE, report_html, result_html
-from voice_disorder.screening.session import Result, chosen_stretches, screen_session
+from voice_disorder.screening.session import Result, chosen_stretches, load_scorer, screen_session
 from voice_disorder.screening.translation import LANGUAGES, Translator, translations
 from voice_disorder.screening.visits import FAULTS, Visit, visit_of
 from voice_disorder.screening.wording import CAVEAT
 
 logger = logging.getLogger(__name__)
 
-LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+ANSWER_ROUTE = "/gradio_api/component_server"
+STARTUP_ROUTE = "/gradio_api/startup-events"  # Gradio calls it itself, without a token
 BACKGROUND = "#f4f6f8"
-MAX_UPLOAD_MB = 50
 # Two recordings and an earlier visit, a third larger in base64.
 MAX_BODY_BYTES = (4 * MAX_UPLOAD_MB + 1) * 10**6
 TOO_LARGE = (
@@ -77,9 +79,8 @@ class Screening:
     """What the server does with the page's recordings."""
 
     def __init__(self, model: str | Path | None) -> None:
-        self.pipe = load_pipeline(model)
-        config = self.pipe.model.config
-        self.recording_types = [kind for kind in RECORDING_TYPES if config.expert_for(kind)]
+        self.pipe = load_scorer(model)
+        self.recording_types = self.pipe.scored_types
         self._turn = threading.Lock()  # one session at a time bounds the memory
 
     def answer(
@@ -140,7 +141,7 @@ class Screening:
         source = {"bytes": content, "path": upload["name"]}  # beside "bytes", "path" is only a name
         spans = upload.get("stretches")
         return [
-            (self.pipe.feature_extractor.prepare(part, kind, keep_original=True), kind)
+            (prepare_recording(part, kind, self.pipe.clip_settings, keep_original=True), kind)
             for part, kind in (chosen_stretches(source, spans) if spans else [(source, slot)])
         ]
 
@@ -193,10 +194,27 @@ def build_page(screening: Screening) -> gr.Blocks:
     return page
 
 
+class PageGuard(Guard):
+    """Takes data on the page's one route alone: Gradio's upload routes would write it to disk."""
+
+    def check(self, scope: Scope, headers: Headers) -> None:
+        super().check(scope, headers)
+        if scope.get("method") in ("GET", "HEAD"):
+            return
+        is_json = headers.get("content-type", "").startswith("application/json")
+        if not (is_json and scope["path"].rstrip("/").endswith(ANSWER_ROUTE)):
+            raise Refused(403, "closed_route", "Send recordings through the page.")
+        if "transfer-encoding" in headers or not headers.get("content-length", "").isdigit():
+            raise Refused(411, "no_length", "The request must state its length.")
+        if int(headers["content-length"]) > MAX_BODY_BYTES:
+            raise Refused(413, "too_large", "The recordings are too large.")
+
+
 def start(model: str | Path | None, host: str, port: int) -> gr.Blocks:
     """Serve the page from a thread. `close()` on the result stops it."""
     if not 0 < port < 2**16:
         raise ValueError(f"The port must lie between 1 and 65535, not {port}.")
+    guard = Middleware(PageGuard, token=token_for(host), open_paths=[STARTUP_ROUTE])
     if not has_praat():
         logger.warning(PRAAT_MISSING)
     page = build_page(Screening(model))
@@ -218,7 +236,7 @@ def start(model: str | Path | None, host: str, port: int) -> gr.Blocks:
             footer_links=[],
             theme=theme,
             head=f"<style>{STYLE}{_asset('form.css')}</style>",
-            app_kwargs={"middleware": [Middleware(Guard, max_body_bytes=MAX_BODY_BYTES)]},
+            app_kwargs={"middleware": [guard]},
             quiet=True,
             inline=False,
             prevent_thread_lock=True,
@@ -228,10 +246,10 @@ def start(model: str | Path | None, host: str, port: int) -> gr.Blocks:
             f"Cannot listen on {host}, port {port}. The port may be in use: choose another "
             "with --port."
         ) from error
-    if host not in LOOPBACK:
+    if not is_loopback(host):
         logger.warning(
-            "The page is open to the network, with no login and no encryption. Browsers allow "
-            "the microphone only on localhost or through HTTPS."
+            "The page is open to the network without encryption. Sign in with any name, and the "
+            "token as the password. Browsers allow the microphone only on localhost or with HTTPS."
         )
     print(f"The page is at {page.local_url} (Ctrl+C stops it).", flush=True)
     return page

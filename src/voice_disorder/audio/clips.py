@@ -86,6 +86,7 @@ def prepare_session(
     *,
     scored_types: Collection[str] = RECORDING_TYPES,
     keep_original: bool = False,
+    max_duration_s: float | None = None,
 ) -> PreparedSession:
     """Check a session's recordings and cut them into windows. Raises `RecordingError`.
 
@@ -94,6 +95,7 @@ def prepare_session(
         settings: The model's settings.
         scored_types: The recording types that the model has an expert for.
         keep_original: Whether each recording keeps its samples at their own rate.
+        max_duration_s: How long the recordings may last together.
 
     Example:
         >>> prepare_session({"sentence": "s.wav", "vowel": "a.wav"}).recording_types
@@ -111,7 +113,11 @@ def prepare_session(
             unscored = _no_expert(recording_name(source), str(given_type))
             prepared.warnings.append(unscored.as_dict())
             continue
-        recording = prepare_recording(source, given_type, settings, keep_original=keep_original)
+        used_s = sum(each.duration_s for each in prepared.recordings)
+        left_s = None if max_duration_s is None else max(max_duration_s - used_s, 0)
+        recording = prepare_recording(
+            source, given_type, settings, keep_original=keep_original, max_duration_s=left_s
+        )
         prepared.recordings.append(recording)
         prepared.warnings += recording.warnings
         for clip in recording.clips:
@@ -134,6 +140,7 @@ def prepare_recording(
     settings: ClipSettings = DEFAULT_SETTINGS,
     *,
     keep_original: bool = False,
+    max_duration_s: float | None = None,
 ) -> PreparedRecording:
     """Check a recording and cut it into clips. Raises `RecordingError`.
 
@@ -142,6 +149,7 @@ def prepare_recording(
         recording_type: `"sentence"`, `"vowel"` or a study's own; without it, it is recognised.
         settings: The model's settings.
         keep_original: Whether to keep the samples at their own rate too, as `original`.
+        max_duration_s: How long it may last.
 
     Example:
         >>> [clip.recording_type for clip in prepare_recording("visit.wav").clips]
@@ -151,12 +159,9 @@ def prepare_recording(
         return source
     if recording_type is not None:
         _check_type(recording_type)
-    original = load_recording(source) if keep_original else None
-    waveform = (
-        original.resampled(SAMPLING_RATE)
-        if original
-        else load_recording(source, sampling_rate=SAMPLING_RATE)
-    )
+    rate = None if keep_original else SAMPLING_RATE
+    loaded = load_recording(source, sampling_rate=rate, max_duration_s=max_duration_s)
+    waveform = loaded.resampled(SAMPLING_RATE)
     extent = _sounding_extent(waveform)
     is_own_vowel = recording_type not in (None, "vowel") and is_held_vowel(str(recording_type))
     if recording_type is not None and _is_other_task(recording_type):
@@ -180,7 +185,7 @@ def prepare_recording(
         duration_s=len(waveform.samples) / SAMPLING_RATE,
         level_dbfs=float(decibels(power)),
         noise_floor_dbfs=_noise_floor_dbfs(waveform.samples[slice(*extent)]),
-        original=original,
+        original=loaded if keep_original else None,
         other_vowels=[_clip(take, settings) for take in unscored],
     )
 

@@ -26,6 +26,7 @@ AUDIO_SUFFIXES = frozenset(
     | {".mov", ".mp2", ".mpeg", ".mpg", ".qta", ".rf64", ".wave", ".weba", ".wmv"}
 )
 MAX_TRACKS = 8
+CODEC_PADDING_S = 0.2
 MIN_STATED_SHARE = 0.9  # of the header's length; codecs pad and trim less than the rest
 
 # Starts a pass over one track of a recording.
@@ -46,7 +47,9 @@ class Waveform:
         return replace(self, samples=samples, sampling_rate=sampling_rate)
 
 
-def load_recording(source: Any, *, sampling_rate: int | None = None) -> Waveform:
+def load_recording(
+    source: Any, *, sampling_rate: int | None = None, max_duration_s: float | None = None
+) -> Waveform:
     """Decode a recording to mono, at `sampling_rate` or else at its own.
 
     Raises `RecordingError`.
@@ -55,12 +58,15 @@ def load_recording(source: Any, *, sampling_rate: int | None = None) -> Waveform
         source: A path, bytes, an open file, `{"array" or "raw", "sampling_rate"}`, a pair of rate
             and samples, or a cell of a `datasets` audio column, decoded or not.
         sampling_rate: The rate to resample to.
+        max_duration_s: A longer recording is refused as soon as so much of it is decoded.
 
     Example:
         >>> load_recording("a.m4a", sampling_rate=16_000).source_rate
         44100
     """
     name, read = _block_reader(source)
+    if max_duration_s is not None:
+        read = partial(_limited_blocks, read, max_duration_s, name)
     tracks = [_Track(read, 0, name)]
     tracks += [_Track(read, n, name) for n in range(1, min(tracks[0].facts.tracks, MAX_TRACKS))]
     tracks = [track for track in tracks if track.head]
@@ -115,7 +121,7 @@ def _mixed(track: _Track, weights: np.ndarray, sampling_rate: int | None, name: 
 
 def _damage_warnings(waveform: Waveform, facts: FileFacts) -> Iterator[dict[str, str]]:
     seconds = len(waveform.samples) / waveform.sampling_rate
-    if seconds < MIN_STATED_SHARE * facts.stated_s - 0.2:
+    if seconds < MIN_STATED_SHARE * facts.stated_s - CODEC_PADDING_S:
         cause = (
             f"it breaks off after {seconds:.1f} of the {facts.stated_s:.1f} s that its header "
             "states. Copy or export it again."
@@ -228,6 +234,21 @@ def _as_frames(array: Any, name: str) -> np.ndarray:
         frames = frames / (2**15 if fits_16_bits else 2**31)
     frames = frames.T if frames.shape[0] < frames.shape[1] else frames
     return frames if frames.size else frames[:0]
+
+
+def _limited_blocks(
+    read: BlockReader, limit_s: float, name: str, track: int, facts: FileFacts
+) -> Iterator[Block]:
+    seconds = 0.0
+    for block, rate in read(track, facts):
+        seconds += block.shape[1] / rate
+        if seconds > limit_s + CODEC_PADDING_S:
+            cause = (
+                f"it lasts more than the {round(limit_s, 1):g} s that the session's limit leaves "
+                "for it. Cut out the vowel or the sentences and pass those."
+            )
+            raise RecordingError("too_long", name, cause)
+        yield block, rate
 
 
 def _finite_blocks(blocks: Iterator[Block], name: str) -> Iterator[Block]:

@@ -3,13 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from voice_disorder.app import launch
-from voice_disorder.cli.arguments import add_model
+from voice_disorder.cli.arguments import add_address, add_model
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_model(parser, device=False)
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on")
-    parser.add_argument("--port", type=int, default=7860)
+    add_address(parser, port=7860)
 
 
 def run(arguments: Namespace) -> None:

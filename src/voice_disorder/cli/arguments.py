@@ -26,6 +26,13 @@ def add_model(parser: ArgumentParser, *, device: bool = True) -> None:
         parser.add_argument("--device", help="such as cpu or cuda:0 (else a GPU, if there is one)")
 
 
+def add_address(parser: ArgumentParser, port: int) -> None:
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="any but loopback needs $VOICE_DISORDER_TOKEN"
+    )
+    parser.add_argument("--port", type=int, default=port)
+
+
 def add_language(parser: ArgumentParser) -> None:
     parser.add_argument("--language", choices=LANGUAGES, default="en", help="of the HTML pages")
 
@@ -46,13 +53,13 @@ def add_table_options(parser: ArgumentParser) -> None:
         ("--value", "YOURS=STANDARD", "1=pathological"),
     ):
         group.add_argument(
-            flag, action="append", default=[], type=_pair, metavar=form, help=f"such as {example}"
+            flag, action="append", default=[], type=pair, metavar=form, help=f"such as {example}"
         )
     group.add_argument("--file-per-speaker", action="store_true", help="each file is one speaker")
     group.add_argument("--name", help="the corpus's name in ids, reports and cards")
 
 
-def _pair(text: str) -> tuple[str, str]:
+def pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not equals:
         raise ArgumentTypeError(f"{text!r} lacks an equals sign")

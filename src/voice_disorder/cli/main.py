@@ -12,7 +12,19 @@ import sys
 from collections.abc import Sequence
 
 from voice_disorder import __version__
-from voice_disorder.cli import app, cache, compare, evaluate, inspect, predict, push, train, visits
+from voice_disorder.cli import (
+    app,
+    cache,
+    compare,
+    evaluate,
+    export,
+    inspect,
+    predict,
+    push,
+    serve,
+    train,
+    visits,
+)
 from voice_disorder.cli.arguments import is_first_process
 
 logger = logging.getLogger("voice_disorder")
@@ -24,9 +36,25 @@ DESCRIPTION = (
 )
 COMMANDS = {
     module.__name__.rpartition(".")[2]: module
-    for module in (predict, visits, app, inspect, train, compare, evaluate, push, cache)
+    for module in (
+        predict,
+        visits,
+        app,
+        serve,
+        export,
+        inspect,
+        train,
+        compare,
+        evaluate,
+        push,
+        cache,
+    )
 }
 INTERRUPTED = 130
+EXTRAS = {
+    **dict.fromkeys(("onnx", "onnxruntime", "onnxscript"), "[onnx]"),
+    **dict.fromkeys(("fastapi", "fastapi_offline", "starlette", "uvicorn"), "[serve]"),
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -48,6 +76,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, FloatingPointError) as error:
         print(f"{PROGRAM}: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(f"{PROGRAM}: {_missing(error)}", file=sys.stderr)
     except _memory_errors():
         print(f"{PROGRAM}: Out of memory. Try a smaller batch or backbone.", file=sys.stderr)
     return 1
@@ -67,6 +97,12 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     )
     module.add_arguments(parser)
     return parser.parse_intermixed_args(words[1:], chosen)
+
+
+def _missing(error: ModuleNotFoundError) -> str:
+    """The service's install has only what scores one session with an exported model."""
+    package = str(error.name).partition(".")[0]
+    return f'This needs {package}. Install it: pip install "{PROGRAM}{EXTRAS.get(package, "")}"'
 
 
 def _memory_errors() -> tuple[type[BaseException], ...]:

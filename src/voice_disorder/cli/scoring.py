@@ -15,14 +15,13 @@ from tqdm import tqdm
 
 from voice_disorder import __version__
 from voice_disorder.audio.errors import RecordingError
-from voice_disorder.audio.sessions import RECORDING_TYPES, DatasetSessions, Session
+from voice_disorder.audio.sessions import DatasetSessions, Session
 from voice_disorder.cli.arguments import picked
 from voice_disorder.measures.praat import PRAAT_MISSING, has_praat
 from voice_disorder.model.answer import ASSUMES_DISORDER, Answer, Refusal
-from voice_disorder.model.pipeline import VoiceDisorderPipeline
+from voice_disorder.model.scorer import Scorer
 from voice_disorder.screening import wording
-from voice_disorder.screening.loading import load_pipeline
-from voice_disorder.screening.session import screen_session
+from voice_disorder.screening.session import load_scorer, screen_session
 from voice_disorder.screening.table import ResumableFile, csv_line, score_columns, score_row
 from voice_disorder.screening.translation import Translator
 from voice_disorder.storage import check_output, digest, write_text
@@ -42,7 +41,7 @@ def print_session(session: Session, arguments: Namespace) -> int:
         check_output(
             report, overwrite=arguments.overwrite, inputs=_files(session), needed_bytes=REPORT_BYTES
         )
-    pipe = load_pipeline(arguments.model, arguments.device)
+    pipe = load_scorer(arguments.model, arguments.device)
     measures = arguments.measures or bool(report and has_praat())
     try:
         result = screen_session(
@@ -71,11 +70,9 @@ def print_session(session: Session, arguments: Namespace) -> int:
 
 def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
     """Write a line per session, to `--output` or else to the terminal; return the exit status."""
-    pipe, output = load_pipeline(arguments.model, arguments.device), arguments.output
-    config = pipe.model.config
+    pipe, output = load_scorer(arguments.model, arguments.device), arguments.output
     names = [name for name in SESSION_FACTS if name in sessions.dataset.column_names]
-    kinds = [kind for kind in RECORDING_TYPES if config.expert_for(kind)]
-    columns = score_columns(config.rules, kinds, names, arguments.measures)
+    columns = score_columns(pipe.rules, pipe.scored_types, names, arguments.measures)
     facts = sessions.dataset.select_columns(names)
     records, keys = [], [digest(pipe.identity, __version__, columns, _settings(arguments))]
     for session, rows in zip(sessions, sessions.rows.values(), strict=True):
@@ -100,7 +97,7 @@ def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
             if arguments.json:
                 line = json.dumps(record, default=str) + "\n"
             else:
-                line = csv_line(map(score_row(record, config.target).get, columns))
+                line = csv_line(map(score_row(record, pipe.rules.task.target).get, columns))
             write(line, "error" in record)
             refused += "error" in record
             assumes_disorder |= ASSUMES_DISORDER in record.get("warnings", [])
@@ -119,12 +116,12 @@ def _settings(arguments: Namespace) -> dict[str, object]:
 
 
 def _answers(
-    pipe: VoiceDisorderPipeline, sessions: Iterable[Session], arguments: Namespace
+    pipe: Scorer, sessions: Iterable[Session], arguments: Namespace
 ) -> Iterator[Answer | Refusal]:
     """A wrong threshold is refused here and now, before the output is touched."""
     if not arguments.measures:
         return pipe.stream(sessions, threshold=arguments.threshold, on_error="record")
-    pipe([], threshold=arguments.threshold)
+    pipe.checked_options(threshold=arguments.threshold)
 
     def measured(session: Session) -> Answer | Refusal:
         options = picked(arguments, *MEASURE_OPTIONS)

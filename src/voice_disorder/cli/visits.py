@@ -20,7 +20,7 @@ from voice_disorder.storage import check_output, write_text
 if TYPE_CHECKING:
     from voice_disorder.audio.sessions import DatasetSessions, Session
     from voice_disorder.model.answer import Notice
-    from voice_disorder.model.pipeline import VoiceDisorderPipeline
+    from voice_disorder.model.scorer import Scorer
     from voice_disorder.screening.visits import Visit
 
 logger = logging.getLogger(__name__)
@@ -51,8 +51,8 @@ def run(arguments: Namespace) -> int:
     from voice_disorder.audio.sessions import DatasetSessions
     from voice_disorder.corpora import read_for_scoring
     from voice_disorder.measures.praat import PRAAT_MISSING, has_praat
-    from voice_disorder.screening.loading import load_pipeline
     from voice_disorder.screening.report import patient_html
+    from voice_disorder.screening.session import load_scorer
     from voice_disorder.screening.table import csv_line
     from voice_disorder.screening.translation import Translator
     from voice_disorder.screening.visits import change_columns, change_row, follow_up
@@ -69,8 +69,8 @@ def run(arguments: Namespace) -> int:
     )
     if not has_praat():
         logger.warning(PRAAT_MISSING)
-    pipe, say = load_pipeline(arguments.model, arguments.device), Translator(arguments.language)
-    rules, rows, refused = pipe.model.config.rules, [], 0
+    pipe, say = load_scorer(arguments.model, arguments.device), Translator(arguments.language)
+    rules, rows, refused = pipe.rules, [], 0
     for speaker, facts in tqdm(patients.items(), "Comparing", unit="patient", delay=2):
         scored = [
             _scored(pipe, sessions.session(each["key"]), name, each)
@@ -138,7 +138,7 @@ def _visit_names(sessions: list[Facts]) -> list[str]:
 
 
 def _scored(
-    pipe: "VoiceDisorderPipeline", session: "Session", name: str, facts: Facts
+    pipe: "Scorer", session: "Session", name: str, facts: Facts
 ) -> tuple["Visit", list["Notice"]]:
     """The visit, with its warnings or with the reason that it was refused."""
     from voice_disorder.measures.praat import has_praat
@@ -152,4 +152,4 @@ def _scored(
     microphone = " ".join(str(value) for value in named if value is not None)
     cautions = answer.get("measures", {}).get("cautions", [])
     notices = [*answer["warnings"], *({"recording": None, **each} for each in cautions)]
-    return visit_of(answer, pipe.model.config.rules, name, microphone), notices
+    return visit_of(answer, pipe.rules, name, microphone), notices

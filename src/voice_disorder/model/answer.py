@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
 
 import numpy as np
+from typing_extensions import TypedDict  # the service describes only this one before Python 3.12
 
 from ..audio.errors import UNCERTAIN_CODES
 from ..audio.sessions import RECORDING_TYPES, with_standard_types
@@ -62,6 +63,7 @@ class ModelRecord(TypedDict):
     name: str | None
     digest: str | None
     threshold: float | None
+    prevalence: NotRequired[float]  # if the scores and the threshold were moved to one
 
 
 class Answer(TypedDict):

@@ -15,6 +15,8 @@ from transformers.audio_utils import mel_filter_bank
 
 from ..audio.loading import SAMPLING_RATE
 
+Mask = torch.Tensor | None  # of the real frames; None where nothing is padded
+
 
 class Backbone(nn.Module):
     """Hidden state 0 is the front end's output, and state n that of layer n.
@@ -38,9 +40,7 @@ class Backbone(nn.Module):
         """From [window, sample] to [window, frame, width]."""
         raise NotImplementedError
 
-    def run_layers(
-        self, frames: torch.Tensor, mask: torch.Tensor, depth: int
-    ) -> list[torch.Tensor]:
+    def run_layers(self, frames: torch.Tensor, mask: Mask, depth: int) -> list[torch.Tensor]:
         raise NotImplementedError
 
     def unfreeze(self) -> None:
@@ -76,8 +76,8 @@ class Backbone(nn.Module):
         return self.run_layers(padded, mask, depth), mask
 
 
-def attention_mask(mask: torch.Tensor) -> torch.Tensor | None:
-    return None if mask.all() else mask[:, None, None, :]
+def attention_mask(mask: Mask) -> torch.Tensor | None:
+    return None if mask is None or mask.all() else mask[:, None, None, :]
 
 
 class Wav2Vec2Backbone(Backbone):
@@ -105,9 +105,7 @@ class Wav2Vec2Backbone(Backbone):
         # wav2vec 2.0 and WavLM also return the projection's input.
         return projected[0] if isinstance(projected, tuple) else projected
 
-    def run_layers(
-        self, frames: torch.Tensor, mask: torch.Tensor, depth: int
-    ) -> list[torch.Tensor]:
+    def run_layers(self, frames: torch.Tensor, mask: Mask, depth: int) -> list[torch.Tensor]:
         encoder = self.network.encoder
         frames = frames + encoder.pos_conv_embed(frames)
         if not self.network.config.do_stable_layer_norm:
@@ -116,7 +114,7 @@ class Wav2Vec2Backbone(Backbone):
         self._append_layers(states, mask, depth)
         return states
 
-    def _append_layers(self, states: list[torch.Tensor], mask: torch.Tensor, depth: int) -> None:
+    def _append_layers(self, states: list[torch.Tensor], mask: Mask, depth: int) -> None:
         for layer in self.network.encoder.layers[:depth]:
             states.append(layer(states[-1], attention_mask=attention_mask(mask)))
 
@@ -133,7 +131,7 @@ class WavLMBackbone(Wav2Vec2Backbone):
     lora_targets = ("intermediate_dense", "output_dense")
     attention = "eager"
 
-    def _append_layers(self, states: list[torch.Tensor], mask: torch.Tensor, depth: int) -> None:
+    def _append_layers(self, states: list[torch.Tensor], mask: Mask, depth: int) -> None:
         bias = None
         for layer in self.network.encoder.layers[:depth]:
             state, bias = layer(states[-1], attention_mask=mask, position_bias=bias)[:2]
@@ -171,9 +169,7 @@ class WhisperBackbone(Backbone):
             )
         return frames
 
-    def run_layers(
-        self, frames: torch.Tensor, mask: torch.Tensor, depth: int
-    ) -> list[torch.Tensor]:
+    def run_layers(self, frames: torch.Tensor, mask: Mask, depth: int) -> list[torch.Tensor]:
         states = [frames]
         state = frames + self.network.embed_positions.weight[: frames.shape[1]]
         for layer in self.network.layers[:depth]:
@@ -199,20 +195,20 @@ class LogMel:
 
     def __call__(self, windows: torch.Tensor) -> torch.Tensor:
         with torch.autocast(windows.device.type, enabled=False):
-            taper = torch.hann_window(self.frame, device=windows.device)
-            spectrum = torch.stft(windows, self.frame, self.hop, window=taper, return_complex=True)
-            power = (spectrum.real**2 + spectrum.imag**2).mT
-            mel = power @ torch.from_numpy(self.filters).to(windows.device)
+            mel = self.power(windows) @ torch.from_numpy(self.filters).to(windows.device)
             level = mel.clamp(min=1e-10).log() / math.log(10)
             return (torch.maximum(level, level.amax((1, 2), keepdim=True) - 8) + 4) / 4
+
+    def power(self, windows: torch.Tensor) -> torch.Tensor:
+        taper = torch.hann_window(self.frame, device=windows.device)
+        spectrum = torch.stft(windows, self.frame, self.hop, window=taper, return_complex=True)
+        return (spectrum.real**2 + spectrum.imag**2).mT
 
 
 class ConvolutionalBackbone(Backbone):
     """One of the paper's baselines, trained from scratch. Its only hidden state is 0."""
 
-    def run_layers(
-        self, frames: torch.Tensor, mask: torch.Tensor, depth: int
-    ) -> list[torch.Tensor]:
+    def run_layers(self, frames: torch.Tensor, mask: Mask, depth: int) -> list[torch.Tensor]:
         return [frames]
 
 

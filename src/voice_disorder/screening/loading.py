@@ -21,6 +21,7 @@ from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtracto
 from voice_disorder.model.layout import CONFIG, MODEL_TYPE, TASK, model_folder
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.pipeline import VoiceDisorderPipeline
+from voice_disorder.onnx import is_exported
 
 DEFAULT_MODEL = Path(__file__).parent / "default_model"
 
@@ -84,6 +85,11 @@ def model_source(model: str | Path | None) -> str:
         return str(DEFAULT_MODEL)
     if hub_name(model):
         return str(model)
+    if is_exported(model):
+        raise ValueError(
+            f"{model} is an exported model, which only predict, visits, app and serve take. "
+            "Name the model that it was exported from."
+        )
     folder = Path(model_folder(model)).expanduser()
     if not (folder / CONFIG).is_file():
         raise FileNotFoundError(

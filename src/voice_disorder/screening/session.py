@@ -1,19 +1,19 @@
 """One session's answer with what it rests on, for `predict` and the page."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from voice_disorder.audio.clips import PreparedRecording, PreparedSession
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.loading import load_recording
-from voice_disorder.audio.sessions import RECORDING_TYPES, Session
+from voice_disorder.audio.sessions import Session
 from voice_disorder.measures.praat import PitchRange, Stretch
 from voice_disorder.measures.session import examine
 from voice_disorder.model.answer import Answer, Rules
-
-if TYPE_CHECKING:
-    from voice_disorder.model.pipeline import VoiceDisorderPipeline
+from voice_disorder.model.scorer import Scorer
+from voice_disorder.onnx import is_exported
 
 
 @dataclass
@@ -28,20 +28,36 @@ class Result:
     lacking_types: Sequence[str] = ()  # that the model would have scored
 
 
+def load_scorer(model: str | Path | None = None, device: Any = None) -> Scorer:
+    """An exported model, or else the pipeline. Only the back end that is needed is imported."""
+    if not is_exported(model):
+        from voice_disorder.screening.loading import load_pipeline
+
+        return load_pipeline(model, device)
+    if device not in (None, "cpu"):
+        raise ValueError(f"An exported model runs on the CPU, not on {device}.")
+    from voice_disorder.onnx.runtime import ExportedModel
+
+    return ExportedModel(str(model))
+
+
 def screen_session(
-    pipe: "VoiceDisorderPipeline",
+    pipe: Scorer,
     session: Session,
     *,
     threshold: float | None = None,
+    prevalence: float | None = None,
+    max_duration_s: float | None = None,
+    embeddings: bool = False,
     measures: bool = False,
     pitch_range: PitchRange | None = None,
 ) -> Result:
     """Score a session, decoding each file once. Raises `RecordingError`.
 
     Args:
-        pipe: The pipeline.
+        pipe: The pipeline, or an exported model.
         session: The recordings, which may be prepared already.
-        threshold: In place of the model's.
+        threshold: As in the pipeline, like `prevalence`, `max_duration_s` and `embeddings`.
         measures: Whether the answer gets Praat's measures.
         pitch_range: The lowest and highest F0 to look for, in Hz.
 
@@ -49,17 +65,18 @@ def screen_session(
         >>> result = screen_session(screen, as_session("visit.wav"), measures=True)
         >>> result.answer["measures"]["avqi"]
     """
-    prepared = pipe.preprocess(session, measures=True)
+    prepared = pipe.preprocess(session, measures=True, max_duration_s=max_duration_s)
     if not isinstance(prepared, PreparedSession):
         raise prepared.error
-    answer, config = pipe(prepared, threshold=threshold), pipe.model.config
+    answer = pipe(prepared, threshold=threshold, prevalence=prevalence, embeddings=embeddings)
     stretches: list[list[Stretch]] = [[] for _ in prepared.recordings]
     if measures:
         examination = examine(prepared.recordings, pitch_range)
         answer["measures"], stretches = examination.measures, examination.stretches
-    rules = config.rules if threshold is None else replace(config.rules, threshold=threshold)
-    lacking = [k for k in RECORDING_TYPES if config.expert_for(k) and k not in answer["experts"]]
-    return Result(answer, rules, config.training, prepared.recordings, stretches, lacking)
+    rules = pipe.rules_at(threshold, prevalence)
+    training = {**pipe.training, "prevalence": prevalence} if prevalence else pipe.training
+    lacking = [kind for kind in pipe.scored_types if kind not in answer["experts"]]
+    return Result(answer, rules, training, prepared.recordings, stretches, lacking)
 
 
 def chosen_stretches(
