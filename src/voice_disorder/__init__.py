@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from voice_disorder.model.modeling import VoiceDisorderModel as VoiceDisorderModel
     from voice_disorder.model.pipeline import VoiceDisorderPipeline as VoiceDisorderPipeline
     from voice_disorder.training.run import train as train
+    from voice_disorder.training.site import calibrate as calibrate
 
 __version__ = "0.1.0"
 
@@ -33,6 +34,7 @@ _HOMES = {
     "VoiceDisorderModel": "model.modeling",
     "VoiceDisorderPipeline": "model.pipeline",
     "augment": "enrich",
+    "calibrate": "training.site",
     "load_corpus": "corpora",
     "synthesize": "enrich",
     "train": "training.run",

@@ -15,6 +15,7 @@ from voice_disorder import __version__
 from voice_disorder.cli import (
     app,
     cache,
+    calibrate,
     compare,
     evaluate,
     export,
@@ -46,6 +47,7 @@ COMMANDS = {
         train,
         compare,
         evaluate,
+        calibrate,
         push,
         cache,
     )

@@ -6,7 +6,7 @@ import importlib
 import json
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -148,21 +148,12 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         """
         if given := [name for name, value in unused.items() if value is not None]:
             raise TypeError(f"forward() got an unexpected keyword argument {given[0]!r}")
-        numbers = torch.as_tensor([0] * len(windows) if sessions is None else sessions).cpu()
-        lengths, count = torch.tensor([len(window) for window in windows]), int(numbers.max()) + 1
+        count = 1 if sessions is None else int(torch.as_tensor(sessions).max()) + 1
+        features, states = self.window_features(windows, recording_types, sessions), {}
         if output_hidden_states is None:
             output_hidden_states = self.config.output_hidden_states
-        features, states = {}, {}
-        for kind in self.config.recording_types:
-            chosen = [index for index, each in enumerate(recording_types) if each == kind]
-            if chosen and (name := self.config.expert_for(kind)):
-                own, owners = (
-                    [windows[index] for index in chosen],
-                    (numbers[chosen], lengths[chosen]),
-                )
-                features[kind] = WindowFeatures(self.features(name, own), *owners)
-                if output_hidden_states:
-                    states[kind] = WindowFeatures(self._state_means(name, own), *owners)
+        if output_hidden_states:
+            states = self.window_features(windows, recording_types, sessions, self._state_means)
         raw_logits, expert_ratings = self.expert_outputs(features, count)
         expert_logits, loss = self.calibrate(raw_logits), None
         if labels is not None or ratings is not None:
@@ -190,6 +181,23 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
             else None,
             hidden_states=self._by_layer(states, count) if states else None,
         )
+
+    def window_features(
+        self,
+        windows: Sequence[torch.Tensor],
+        recording_types: Sequence[str],
+        sessions: Sequence[int] | torch.Tensor | None = None,
+        summarise: Callable[[str, Sequence[torch.Tensor]], torch.Tensor] | None = None,
+    ) -> dict[str, WindowFeatures]:
+        """By each recording type that has an expert: its windows' `features`, or other rows."""
+        numbers = torch.as_tensor([0] * len(windows) if sessions is None else sessions).cpu()
+        lengths, found = torch.tensor([len(window) for window in windows]), {}
+        for kind in self.config.scored_types:
+            if chosen := [index for index, each in enumerate(recording_types) if each == kind]:
+                name, own = self.config.expert_for(kind), [windows[index] for index in chosen]
+                values = (summarise or self.features)(name, own)
+                found[kind] = WindowFeatures(values, numbers[chosen], lengths[chosen])
+        return found
 
     def features(
         self, expert_name: str, windows: Sequence[torch.Tensor], summary: Summary | None = None
@@ -346,7 +354,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         fitted = ("gate_weights", "threshold", "min_confidence", "sure_below", "sure_above")
         blank = VoiceDisorderConfig()
         self.config.update({name: getattr(blank, name) for name in fitted})
-        self.config.training.pop("prevalence", None)
+        for name in ("prevalence", "false_alarm_rate", "patient_log_odds", "site_calibration"):
+            self.config.training.pop(name, None)
         for expert in self.experts.values():
             expert.calibration_scale.fill_(1)
 

@@ -5,15 +5,16 @@ and come from models that never saw the sessions' speakers.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from scipy.special import logit
+from scipy.special import expit, logit
 from scipy.stats import beta
 from sklearn.utils.class_weight import compute_sample_weight
 from torch.nn import functional
 
+from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.experts import calibrated
 from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
@@ -27,6 +28,10 @@ MAX_SINGLE_ERROR = 3
 # Times the false-alarm rate: the healthy strangers who are not surely healthy, who are surely
 # flagged, and who are flagged on a vowel alone.
 DOUBTED_FACTOR, SURELY_FLAGGED_FACTOR, VOWEL_FACTOR = 2, 1 / 3, 1.5
+# The speakers of each class that a site needs to refit an expert's calibration.
+MIN_SITE_SPEAKERS = 10
+# A model keeps so many quantiles of its held-out patients' scores, if it has twice as many.
+PATIENT_QUANTILES = 20
 
 
 def calibrate_scores(
@@ -36,7 +41,7 @@ def calibrate_scores(
     config, present = model.config, ~raw_logits[..., 0].isnan()
     types = config.recording_types
     for name, expert in model.experts.items():
-        mine = present & torch.tensor([config.expert_for(kind) == name for kind in types])
+        mine = present & _heard_by(config, name)
         # n sessions without an error cannot show odds beyond n + 1 to 1.
         limit = expert.settings["max_log_odds"] = math.log(int(mine.sum()) + 2)
         scale, bias = _scale_and_bias(raw_logits[mine], labels[mine.nonzero()[:, 0].numpy()], limit)
@@ -55,6 +60,79 @@ def calibrate_scores(
     config.min_confidence = min_confidence(confidence, predicted != labels, recipe.error_rate)
     if threshold is not None:
         config.sure_below, config.sure_above = config.rules.uncertain_band
+        _record_patients(model, raw_logits[labels == 1])
+
+
+def refit_scores(model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np.ndarray) -> bool:
+    """Move a detector's calibration from where it is towards a site's few speakers, a row each.
+
+    An expert that too few of them were heard by stays as it is. Returns whether any moved.
+    """
+    config, present, moved = model.config, ~raw_logits[..., 0].isnan(), False
+
+    def are_enough(rows: torch.Tensor) -> bool:
+        return np.bincount(labels[rows.numpy()], minlength=2).min() >= MIN_SITE_SPEAKERS
+
+    for name, expert in model.experts.items():
+        mine = present & _heard_by(config, name)
+        if not are_enough(mine.any(dim=1)):
+            continue
+        limit = expert.settings.setdefault("max_log_odds", math.log(int(mine.sum()) + 2))
+        prior = torch.cat([expert.calibration_scale.log()[None], expert.calibration_bias]).cpu()
+        truth = labels[mine.nonzero()[:, 0].numpy()]
+        scale, bias = _scale_and_bias(raw_logits[mine], truth, limit, prior)
+        expert.calibration_scale.copy_(scale)
+        expert.calibration_bias.copy_(bias)
+        for kind in config.recording_types:
+            if config.expert_for(kind) == name:
+                config.gate_weights.pop(f"{kind}_alone", None)
+        moved = True
+    several = present.sum(dim=1) > 1
+    if config.gate == "sum" and are_enough(several):
+        logits = model.calibrate(raw_logits[several]).nan_to_num()
+        weights = _gate_weights(logits, labels[several.numpy()]).tolist()
+        config.gate_weights |= dict(zip(config.recording_types, weights, strict=True))
+    if moved:
+        config.training["prevalence"] = 0.5
+        _record_patients(model, raw_logits[labels == 1])
+    return moved
+
+
+def _heard_by(config: VoiceDisorderConfig, expert: str) -> torch.Tensor:
+    return torch.tensor([config.expert_for(kind) == expert for kind in config.recording_types])
+
+
+def _record_patients(model: VoiceDisorderModel, raw_logits: torch.Tensor) -> None:
+    """Keep how held-out patients score, on each recording type alone and on all together."""
+    config, present = model.config, ~raw_logits[..., 0].isnan()
+    has_all = present.sum(dim=1) == len(config.scored_types)
+    odds = {"+".join(config.scored_types): log_odds(model, raw_logits[has_all])}
+    by_expert = model.calibrate(raw_logits).diff(dim=-1)[..., 0]
+    for column, kind in enumerate(config.recording_types):
+        odds[kind] = by_expert[present[:, column], column].numpy()
+    middles = (np.arange(PATIENT_QUANTILES) + 0.5) / PATIENT_QUANTILES
+    config.training["patient_log_odds"] = {
+        types: np.quantile(values.astype(float), middles).round(2).tolist()
+        for types, values in odds.items()
+        if len(values) >= 2 * PATIENT_QUANTILES
+    }
+
+
+def tested_sensitivity(
+    config: VoiceDisorderConfig, recording_types: Sequence[str], threshold: float
+) -> float | None:
+    """The share of the model's held-out patients who reach `threshold` with these recordings."""
+    types = "+".join(recording_types)
+    quantiles = config.training.get("patient_log_odds", {}).get(types)
+    if quantiles is None:
+        return None
+    weight = config.gate_weights.get(f"{types}_alone", 1)
+    return float(np.mean(weight * np.array(quantiles) >= logit(threshold)))
+
+
+def flagged_shares(rate: float) -> tuple[float, float, float]:
+    """The shares of healthy speakers who reach `sure_below`, the threshold and `sure_above`."""
+    return min(rate * DOUBTED_FACTOR, (1 + rate) / 2), rate, rate * SURELY_FLAGGED_FACTOR
 
 
 def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate: float) -> None:
@@ -72,8 +150,9 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
     def exceeded_by(share: float, logits: torch.Tensor) -> float:
         return float(np.quantile(_scores(model, logits), 1 - share, method="weibull"))
 
-    flagged = [min(rate * DOUBTED_FACTOR, (1 + rate) / 2), rate, rate * SURELY_FLAGGED_FACTOR]
-    points = [exceeded_by(share, spoken if len(spoken) else vowels) for share in flagged]
+    points = [
+        exceeded_by(share, spoken if len(spoken) else vowels) for share in flagged_shares(rate)
+    ]
     config.training["false_alarm_rate"] = rate
     if points[1] <= config.threshold:
         return  # the rate is a ceiling, not a quota to fill with healthy voices
@@ -98,8 +177,13 @@ def min_confidence(confidence: np.ndarray, wrong: np.ndarray, error_rate: float)
     return float(np.clip(shown, 1 - MAX_SINGLE_ERROR * error_rate, 1 - error_rate))
 
 
+def log_odds(model: VoiceDisorderModel, raw_logits: torch.Tensor) -> np.ndarray:
+    """Of a disorder, for each session."""
+    return model.gate(model.calibrate(raw_logits)).double().diff(dim=-1)[:, 0].numpy()
+
+
 def _scores(model: VoiceDisorderModel, raw_logits: torch.Tensor) -> np.ndarray:
-    return model.gate(model.calibrate(raw_logits)).double().softmax(dim=-1)[:, 1].numpy()
+    return expit(log_odds(model, raw_logits))
 
 
 def _operating_threshold(scores: np.ndarray, labels: np.ndarray, recipe: Recipe) -> float:
@@ -111,15 +195,16 @@ def _operating_threshold(scores: np.ndarray, labels: np.ndarray, recipe: Recipe)
 
 
 def _scale_and_bias(
-    logits: torch.Tensor, labels: np.ndarray, max_log_odds: float
+    logits: torch.Tensor, labels: np.ndarray, max_log_odds: float, prior: torch.Tensor | None = None
 ) -> tuple[torch.Tensor, torch.Tensor]:
+    """`prior` is the scale's logarithm and the biases. By default they change nothing."""
     # A class that never has this recording gets no bias against it.
     seen, indices = np.unique(labels, return_inverse=True)
 
     def transform(values: torch.Tensor) -> torch.Tensor:
         return calibrated(logits, values[0].exp(), values[1:], max_log_odds)[:, seen]
 
-    values = _fit(transform, indices, torch.zeros(1 + logits.shape[1]))
+    values = _fit(transform, indices, torch.zeros(1 + logits.shape[1]) if prior is None else prior)
     return values[0].exp(), values[1:]
 
 

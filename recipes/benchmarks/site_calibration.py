@@ -1,0 +1,125 @@
+"""Whether `calibrate`'s specificity holds for a site's other speakers.
+
+    python recipes/benchmarks/site_calibration.py runs/default
+
+Each source that the run left out of training stands for a site, with the scores of the model that
+was trained without it. Speakers are drawn at random to calibrate on, and the others are the test.
+"""
+
+import argparse
+import copy
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.special import logit
+
+from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.training.calibration import log_odds
+from voice_disorder.training.site import healthy_limit, set_to_site
+
+DRAWN, MIN_TESTED, MIN_DRAWN = 30, 3, 19
+
+
+def left_out_sources(run: Path) -> dict[str, pd.DataFrame]:
+    facts = pd.read_csv(run / "predictions.csv", usecols=["session", "speaker", "corpus", "status"])
+    sources = {}
+    for file in sorted(run.glob("left_out/*/scores.json")):
+        sessions = pd.DataFrame(json.loads(file.read_bytes())).merge(facts, on="session")
+        sessions = sessions.assign(label=sessions["status"], speaker_group=sessions["speaker"])
+        sources[sessions["corpus"].iloc[0]] = sessions
+    if not sources:
+        raise SystemExit(f"{run} left no corpus out. Train on several, with leave_one_corpus_out.")
+    return sources
+
+
+def without_calibration(model: VoiceDisorderModel) -> VoiceDisorderModel:
+    """A frame for the left-out experts' logits. Nothing that the run's final model fitted stays."""
+    model.backbones.clear()
+    model.config.gate_weights = {}
+    for expert in model.experts.values():
+        expert.calibration_scale.fill_(1)
+        expert.calibration_bias.zero_()
+        expert.settings.pop("max_log_odds", None)
+    return model
+
+
+def expert_logits(sessions: pd.DataFrame, types: list[str]) -> torch.Tensor:
+    scores = sessions.reindex(columns=[f"{kind}_score_pathological" for kind in types])
+    odds = torch.tensor(logit(scores.to_numpy(float)), dtype=torch.float32)
+    return torch.stack([-odds / 2, odds / 2], dim=-1)
+
+
+def rates(sessions: pd.DataFrame, flagged: np.ndarray) -> tuple[float, float]:
+    """Specificity and sensitivity, with each speaker counted once."""
+    by_speaker = sessions.assign(flagged=flagged).groupby(["label", "speaker"])["flagged"].mean()
+    shares = by_speaker.groupby("label").mean()
+    return 1 - shares["healthy"], shares.get("pathological", np.nan)
+
+
+def draw(
+    sessions: pd.DataFrame, sizes: dict[str, int], generator: np.random.Generator
+) -> np.ndarray:
+    chosen = [
+        generator.permutation(list(sessions["speaker"][sessions["label"] == label].unique()))[:size]
+        for label, size in sizes.items()
+    ]
+    return sessions["speaker"].isin(np.concatenate(chosen)).to_numpy()
+
+
+def on_healthy(sessions: pd.DataFrame, drawn: np.ndarray, specificity: float) -> np.ndarray:
+    scores, speakers = sessions["score_pathological"].to_numpy(), sessions["speaker"].to_numpy()
+    return scores >= healthy_limit(logit(scores[drawn]), speakers[drawn], specificity)
+
+
+def with_patients(
+    sessions: pd.DataFrame, drawn: np.ndarray, specificity: float, frame: VoiceDisorderModel
+) -> np.ndarray:
+    model, logits = copy.deepcopy(frame), expert_logits(sessions, [*frame.config.recording_types])
+    set_to_site(model, logits[np.flatnonzero(drawn)], sessions[drawn], specificity)
+    return log_odds(model, logits) >= logit(model.config.threshold)
+
+
+def percent(share: float) -> str:
+    return "–" if np.isnan(share) else f"{share:.1%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--specificity", type=float, default=0.9)
+    parser.add_argument("--draws", type=int, default=500)
+    arguments = parser.parse_args()
+    frame = without_calibration(VoiceDisorderModel.from_pretrained(arguments.run))
+    print(
+        "| Source | Drawn: healthy, patients | Other healthy speakers | Specificity before | "
+        "After | Middle 90% of draws | Sensitivity before | After |\n" + "|---" * 8 + "|"
+    )
+    for name, sessions in left_out_sources(arguments.run).items():
+        counts = sessions.groupby("label")["speaker"].nunique()
+        healthy = DRAWN if counts.get("healthy", 0) >= DRAWN + MIN_TESTED else MIN_DRAWN
+        if counts.get("healthy", 0) < healthy + MIN_TESTED:
+            continue
+        before = rates(sessions, (sessions["predicted"] == "pathological").to_numpy())
+        for patients in [0, DRAWN] if counts.get("pathological", 0) >= 2 * DRAWN else [0]:
+            generator, found = np.random.default_rng(0), []
+            for _ in range(arguments.draws):
+                drawn = draw(sessions, {"healthy": healthy, "pathological": patients}, generator)
+                if patients:
+                    flagged = with_patients(sessions, drawn, arguments.specificity, frame)
+                else:
+                    flagged = on_healthy(sessions, drawn, arguments.specificity)
+                found.append(rates(sessions[~drawn], flagged[~drawn]))
+            specificity, sensitivity = np.array(found).T
+            low, high = np.quantile(specificity, [0.05, 0.95])
+            print(
+                f"| {name} | {healthy}, {patients} | {counts['healthy'] - healthy} | "
+                f"{percent(before[0])} | {percent(specificity.mean())} | {low:.0%}–{high:.0%} | "
+                f"{percent(before[1])} | {percent(sensitivity.mean())} |"
+            )
+
+
+if __name__ == "__main__":
+    main()
