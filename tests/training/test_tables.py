@@ -5,15 +5,21 @@ import dataclasses
 import pytest
 from tiny import save_tiny_backbone
 
+from voice_disorder.evaluation.report.comparison_table import as_markdown
 from voice_disorder.training import run
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.recipe import SHIPPED, Recipe, load_recipe
-from voice_disorder.training.tables import compare, load_table
+from voice_disorder.training.tables import compare_rows, load_table, run_rows
 
 FILES = sorted(path for folder in ("paper", "cpu") for path in (SHIPPED / folder).glob("*.yaml"))
 TABLES = [path for path in FILES if path.name.startswith("table")] + [SHIPPED / "candidates.yaml"]
 RECIPES = [path for path in FILES if path not in TABLES]
 FAMILIES = ("hubert", "wav2vec2", "wavlm", "whisper")
+
+
+def compare(corpus, rows, output):
+    run_rows(corpus, rows, output)
+    return as_markdown(compare_rows(rows, output))
 
 
 def named(path):

@@ -66,12 +66,19 @@ def pair(text: str) -> tuple[str, str]:
     return key, value
 
 
-def add_recipe_and_data(parser: ArgumentParser, metavar: str, meaning: str) -> None:
-    """Sets `recipe`, `overrides` and `data`."""
-    parser.set_defaults(recipe=None, overrides=[])
+def add_recipe_and_data(
+    parser: ArgumentParser, metavar: str, meaning: str, *, or_runs: bool = False
+) -> None:
+    """Sets `recipe`, `overrides` and `data`; with `or_runs` and no data, `runs` instead."""
+    parser.set_defaults(recipe=None, overrides=[], runs=[])
     parser.add_argument("words", action=_RecipeWords, nargs="*", metavar=metavar, help=meaning)
     parser.add_argument(
-        "--data", action=_RecipeWords, nargs="+", required=True, metavar="CORPUS", help=CORPUS
+        "--data",
+        action=_RecipeWords,
+        nargs="+",
+        required=not or_runs,
+        metavar="CORPUS",
+        help=CORPUS,
     )
 
 
@@ -81,6 +88,9 @@ class _RecipeWords(Action):
     def __call__(
         self, parser: ArgumentParser, found: Namespace, words: Any, option_string: str | None = None
     ) -> None:
+        if not option_string and not found.data:  # options are read first
+            found.runs = words
+            return
         for word in words or []:
             if "=" in word and not os.path.exists(word):
                 found.overrides = [*found.overrides, word]

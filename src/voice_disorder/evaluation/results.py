@@ -131,7 +131,7 @@ def paired_difference(
     a, b = _checked(a, task), _checked(b, task)
     counted = scope.in_scope(a, task) & a["corpus"].isin(scope.pooled_corpora(a))
     weights = speaker_weights(a["speaker"][counted], seed)
-    before, after = (_draws(table[counted], task, weights) for table in (a, b))
+    before, after = (task_draws(table[counted], task, weights) for table in (a, b))
     if metric not in before:
         raise ValueError(f"Unknown metric {metric!r}. Choose from {', '.join(before)}.")
     if (difference := estimate(after[metric] - before[metric])) is None:
@@ -192,7 +192,9 @@ def _predictions(scored: pd.DataFrame, task: Task, ratings: Mapping[str, str]) -
     return table[[name for name in dict.fromkeys(columns) if name in table]]
 
 
-def _draws(scored: pd.DataFrame, task: Task, weights: np.ndarray, matched: bool = True) -> Draws:
+def task_draws(
+    scored: pd.DataFrame, task: Task, weights: np.ndarray, matched: bool = True
+) -> Draws:
     if not task.labels:
         return number_draws(scored, weights)
     outcomes = gated_outcomes(scored, task)
@@ -204,6 +206,19 @@ def _draws(scored: pd.DataFrame, task: Task, weights: np.ndarray, matched: bool 
 
 def task_estimates(draws: Draws, scored: pd.DataFrame, task: Task) -> dict[str, Estimate | None]:
     return class_estimates(draws, scored, task) if task.labels else number_estimates(draws, scored)
+
+
+def over_folds(scored: pd.DataFrame, task: Task) -> dict[str, dict[str, float] | None]:
+    """The mean and sample standard deviation over the folds in which a metric is defined."""
+    if scope.column(scored, "fold").isna().any() or scored["fold"].nunique() < 2:
+        return {}
+    members = pd.get_dummies(scored["fold"]).to_numpy(np.float32)  # each fold as a resample
+    return {
+        str(metric): {"mean": values.mean(), "std": values.std(), "folds": int(values.count())}
+        if values.count() > 1
+        else None
+        for metric, values in pd.DataFrame(task_draws(scored, task, members, False)).items()
+    }
 
 
 @dataclass(frozen=True)
@@ -258,7 +273,7 @@ class _Blocks:
 
     def measured(self, scored: pd.DataFrame, in_detail: bool = True) -> Block:
         task, weights = self.task, speaker_weights(scored["speaker"], self.seed)
-        draws = _draws(scored, task, weights)
+        draws = task_draws(scored, task, weights)
         key = yardstick(draws).key
         folds = scored.groupby(scope.column(scored, "fold").astype(str), dropna=False)
         scores = folds[_score_columns(task)]
@@ -281,11 +296,11 @@ class _Blocks:
 
         def metrics_of(rows: np.ndarray) -> dict[str, Estimate | None]:
             return task_estimates(
-                _draws(scored[rows], task, weights[rows], False), scored[rows], task
+                task_draws(scored[rows], task, weights[rows], False), scored[rows], task
             )
 
         groups = subgroups.by_age_and_sex(scored, metrics_of)
-        block |= {"folds": self._over_folds(scored), "subgroups": groups, "severity": {}}
+        block |= {"folds": over_folds(scored, task), "subgroups": groups, "severity": {}}
         block |= {"experts": {}, "expert_sessions": {}, "expert_folds": {}}
         if not task.labels:
             return block
@@ -294,9 +309,11 @@ class _Blocks:
         for name, (rows, own) in expert_outcomes(scored, task).items():
             alone = scored[rows].assign(predicted=np.take(task.labels, own.predicted))
             alone[_score_columns(task)] = own.scores
-            block["experts"][name] = task_estimates(_draws(alone, task, weights[rows]), alone, task)
+            block["experts"][name] = task_estimates(
+                task_draws(alone, task, weights[rows]), alone, task
+            )
             block["expert_sessions"][name] = len(alone)
-            block["expert_folds"][name] = self._over_folds(alone)
+            block["expert_folds"][name] = over_folds(alone, task)
         return block
 
     def _class_counts(self, scored: pd.DataFrame) -> Block:
@@ -312,16 +329,4 @@ class _Blocks:
             "calibration_error": calibration_error(bins),
             "reliability": bins,
             "answered": answered(outcomes, scored["uncertain"].to_numpy(bool)),
-        }
-
-    def _over_folds(self, scored: pd.DataFrame) -> dict[str, dict[str, float] | None]:
-        """The mean and sample standard deviation over the folds in which a metric is defined."""
-        if scope.column(scored, "fold").isna().any() or scored["fold"].nunique() < 2:
-            return {}
-        members = pd.get_dummies(scored["fold"]).to_numpy(np.float32)  # each fold as a resample
-        return {
-            str(metric): {"mean": values.mean(), "std": values.std(), "folds": int(values.count())}
-            if values.count() > 1
-            else None
-            for metric, values in pd.DataFrame(_draws(scored, self.task, members, False)).items()
         }

@@ -1,4 +1,4 @@
-"""A table of recipes: its rows, and their results side by side."""
+"""A table of recipes: reading its rows, and running them."""
 
 import logging
 import re
@@ -10,10 +10,8 @@ from typing import Any
 import pandas as pd
 from datasets import Dataset
 
-from voice_disorder.evaluation import paired_difference
-from voice_disorder.model.task import Task
+from voice_disorder.evaluation.comparison import compare_runs
 from voice_disorder.training.folder import RunFolder
-from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import (
     Recipe,
     find_recipe,
@@ -89,76 +87,17 @@ def load_table(
     return [row for row in rows if not only or row.name in only]
 
 
-COLUMNS = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "auc": "AUC",
-    "macro_f1": "Macro F1",
-    "pearson": "r",
-    "rmse": "RMSE",
-}
-LEGEND = (
-    "Mean ± standard deviation over folds. *Presence* is the AUC of a baseline that knows only "
-    "which recordings exist. A change is in AUC for detection, macro F1 for classes and r for a "
-    "number, pooled over folds, on the sessions that both rows scored, with its 95% interval from "
-    "a paired bootstrap over speakers."
-)
-
-
-def compare(corpus: Dataset, rows: list[Row], output: Path, overwrite: bool = False) -> str:
-    """Run each row in its own folder, unless it has been run, and return a Markdown table."""
-    output = output.expanduser()
+def run_rows(corpus: Dataset, rows: list[Row], output: Path, overwrite: bool = False) -> None:
+    """Run each row in its own folder, unless it has been run."""
     folders = [
         RunFolder(output / row.folder_name, row.recipe, overwrite, reuse=True) for row in rows
     ]
-    results = {}
     for row, folder in zip(rows, folders, strict=True):
         logger.info("Row: %s", row.name)
-        results[row.name] = run_recipe(corpus, row.recipe, folder)
-    if not processes().is_main_process:
-        return ""
-    scored = {
-        row.name: read_predictions(output / row.folder_name, row.recipe.target) for row in rows
-    }
-    shown_metrics = [
-        m for m in COLUMNS if any(m in r["overall"]["metrics"] for r in results.values())
-    ]
-    lines = [["Row", "Sessions", *map(COLUMNS.__getitem__, shown_metrics), "Presence", "Change"]]
-    lines.append(["---"] * len(lines[0]))
-    for row in rows:
-        block = results[row.name]["overall"]
-        presence = (block["baselines"].get("recordings_present") or {}).get("auc")
-        change = "–"
-        if row.against in scored:
-            labels = results[row.name]["labels"]
-            metric = Task.of(row.recipe.target, labels).main_metric
-            change = f"{difference(scored[row.against], scored[row.name], metric, labels)} "
-            change += f"against {row.against}"
-        figures = [_over_folds(block, metric) for metric in shown_metrics]
-        shown = f"{presence['value']:.3f}" if presence else "–"
-        lines.append([row.name, str(block["sessions"]), *figures, shown, change])
-    cells = ([cell.replace("*", r"\*").replace("|", r"\|") for cell in line] for line in lines)
-    return "".join(f"| {' | '.join(line)} |\n" for line in cells) + f"\n{LEGEND}\n"
+        run_recipe(corpus, row.recipe, folder)
 
 
-def read_predictions(run: Path, target: str) -> pd.DataFrame:
-    """A run's predictions.csv, in the form in which they were scored."""
-    as_text = dict.fromkeys(("session", "speaker", "corpus", target, "predicted"), str)
-    table = pd.read_csv(run / "predictions.csv", converters=as_text)
-    return table.assign(label=table[target].astype(float if "prediction" in table else str))
-
-
-def difference(before: pd.DataFrame, after: pd.DataFrame, metric: str, labels: list[str]) -> str:
-    shared = set(before["session"]) & set(after["session"])
-    if not shared:
-        return "no shared session"
-    a, b = (table[table["session"].isin(shared)] for table in (before, after))
-    estimate = paired_difference(a, b, metric, labels)
-    return f"{estimate['value']:+.3f} ({estimate['low']:+.3f} to {estimate['high']:+.3f})"
-
-
-def _over_folds(block: dict[str, Any], metric: str) -> str:
-    if spread := block["folds"].get(metric):
-        return f"{spread['mean']:.3f} ± {spread['std']:.3f}"
-    pooled = block["metrics"].get(metric)
-    return f"{pooled['value']:.3f}" if pooled else "–"
+def compare_rows(rows: list[Row], output: Path) -> pd.DataFrame:
+    """The figures of rows that have been run."""
+    folders = {row.name: output / row.folder_name for row in rows}
+    return compare_runs(folders, {row.name: row.against for row in rows if row.against in folders})

@@ -1,7 +1,7 @@
 """Metadata baselines: how well the target can be told without hearing the voice."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -46,12 +46,17 @@ PENALTY = 0.1
 
 
 def baseline_draws(
-    sessions: pd.DataFrame, task: Task, weights: np.ndarray, seed: int
+    sessions: pd.DataFrame,
+    task: Task,
+    weights: np.ndarray,
+    seed: int,
+    names: Collection[str] = tuple(BASELINE_NAMES),
 ) -> dict[str, Draws]:
     """Cross-validate a linear model on each kind of metadata alone.
 
     Each fold's model has its own offset, which leans against the fold that it did not see. So the
     AUC compares sessions within a fold only. Metadata can be ignored, so chance is the floor.
+    `names` may also hold `age_and_sex`, for the two together.
     """
     groups = sessions["speaker_group"] if "speaker_group" in sessions else speaker_groups(sessions)
     if not can_be_judged(sessions, task) or groups.nunique() < FOLDS:
@@ -59,7 +64,7 @@ def baseline_draws(
     truth = class_indices(sessions["label"], task) if task.labels else numbers(sessions, "label")
     folds = _folds(truth if task.labels else truth > np.median(truth), groups, seed)
     baselines = {}
-    for name, values in _metadata(sessions).items():
+    for name, values in _metadata(sessions, names).items():
         scores = np.zeros((len(truth), len(task.labels) or 1))
         for fold in np.unique(folds):
             test = folds == fold
@@ -85,12 +90,15 @@ def _folds(strata: np.ndarray, groups: pd.Series, seed: int) -> np.ndarray:
     return folds
 
 
-def _metadata(sessions: pd.DataFrame) -> dict[str, np.ndarray]:
+def _metadata(sessions: pd.DataFrame, names: Collection[str]) -> dict[str, np.ndarray]:
     """By baseline, a row per session: numbers with NaN for unknown, or a category as text."""
     dates = pd.to_datetime(column(sessions, "date"), errors="coerce", format="ISO8601", utc=True)
     days = (dates - pd.Timestamp(0, tz="UTC")).dt.days.to_numpy(float, na_value=np.nan)
     types = recording_types(sessions)
     measured = {"age": [numbers(sessions, "age")], "date": [days]}
+    is_female = column(sessions, "sex").map({"female": 1.0, "male": 0.0}).to_numpy(float)
+    if np.isfinite(is_female).any() and np.isfinite(measured["age"]).any():
+        measured["age_and_sex"] = [*measured["age"], is_female]
     for name, suffix in CONDITIONS.items():
         measured[name] = [numbers(sessions, f"{kind}_{suffix}") for kind in types]
     measured["recording_conditions"] = [values for name in CONDITIONS for values in measured[name]]
@@ -110,7 +118,7 @@ def _metadata(sessions: pd.DataFrame) -> dict[str, np.ndarray]:
     found |= {
         name: values.to_numpy(object).astype(str)[:, None] for name, values in categories.items()
     }
-    return {name: found[name] for name in BASELINE_NAMES if name in found}
+    return {name: found[name] for name in names if name in found}
 
 
 def _encodings(values: np.ndarray, training: np.ndarray) -> Iterator[np.ndarray]:

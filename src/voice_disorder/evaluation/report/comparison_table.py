@@ -1,0 +1,140 @@
+"""A comparison of runs as Markdown, LaTeX and CSV."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from voice_disorder.storage import write_table, write_text
+
+TABLE_FILES = ("table.md", "table.csv", "table.tex")
+METRICS = {
+    "auc": "AUC",
+    "macro_f1": "Macro F1",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "pearson": "r",
+    "concordance": "Concordance",
+    "rmse": "RMSE",
+}
+BASELINES = {
+    "baseline_age": "Age baseline",
+    "baseline_age_and_sex": "Age and sex",
+    "baseline_recordings_present": "Presence",
+}
+NONE, NO_TEST = "–", "†"
+MARKDOWN_SPECIALS = re.compile(r"[\\`*_|<>\[\]~&$]")
+LATEX_TEXT = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        # In braces, or they would be options of the line break or rule before them.
+        "[": "{[}",
+        "]": "{]}",
+        "*": "{*}",
+        "−": "$-$",
+        "–": "--",
+        NO_TEST: r"\dag{}",
+    }
+)
+
+
+def write_comparison(comparison: pd.DataFrame, output: str | Path) -> None:
+    """Write table.md, table.csv and table.tex, replacing any that are there.
+
+    Args:
+        comparison: What `compare_runs` gives.
+        output: The folder for the three files.
+
+    Example:
+        >>> write_comparison(compare_runs(["runs/frozen", "runs/lora"]), "tables")
+    """
+    markdown, csv, latex = (Path(output).expanduser() / name for name in TABLE_FILES)
+    write_text(markdown, as_markdown(comparison))
+    write_table(csv, comparison)
+    write_text(latex, as_latex(comparison))
+
+
+def as_markdown(comparison: pd.DataFrame) -> str:
+    lines = [
+        [MARKDOWN_SPECIALS.sub(r"\\\g<0>", cell) for cell in line] for line in _cells(comparison)
+    ]
+    lines.insert(1, ["---"] * len(lines[0]))
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{_legend(comparison)}\n"
+
+
+def as_latex(comparison: pd.DataFrame) -> str:
+    """A `tabular` with the rules of booktabs, for `\\input`. The legend is a comment."""
+    cells = _cells(comparison)
+    head, *body = (
+        " & ".join(cell.translate(LATEX_TEXT) for cell in line) + r" \\" for line in cells
+    )
+    lines = [
+        f"% {_legend(comparison)}",
+        rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
+        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _cells(comparison: pd.DataFrame) -> list[list[str]]:
+    """The heading and the rows, as plain text."""
+    rows = {row["run"]: row.dropna().to_dict() for _, row in comparison.iterrows()}
+    headings = {key: title for key, title in (METRICS | BASELINES).items() if key in comparison}
+    has_changes = comparison["against"].notna().any()
+    lines = [["Row", "Sessions", *headings.values(), *["Change"] * bool(has_changes)]]
+    for name, row in rows.items():
+        line = [name if row["held_out"] else f"{name} {NO_TEST}", str(row["sessions"])]
+        line += [_figure(row, key) for key in headings]
+        line += [_change(row, rows)] if has_changes else []
+        lines.append([" ".join(cell.split()) for cell in line])
+    return lines
+
+
+def _figure(row: Mapping[str, Any], key: str) -> str:
+    if key not in row:
+        return NONE
+    return _with_interval(row, key, row[key]) if key == row["main_metric"] else _number(row[key])
+
+
+def _change(row: Mapping[str, Any], rows: Mapping[str, Mapping[str, Any]]) -> str:
+    if "against" not in row:
+        return NONE
+    if "change" not in row:
+        return f"not comparable with {row['against']}"
+    # Of the rounded figures, so that a reader who subtracts them finds the same.
+    metric = row["main_metric"]
+    change = round(row[metric], 3) - round(rows[row["against"]][metric], 3)
+    return f"{_with_interval(row, 'change', change, sign='+')} against {row['against']}"
+
+
+def _with_interval(row: Mapping[str, Any], key: str, value: float, sign: str = "") -> str:
+    low, high = (_number(row[f"{key}_{end}"], sign) for end in ("low", "high"))
+    return f"{_number(value, sign)} ({low} to {high})"
+
+
+def _number(value: float, sign: str = "") -> str:
+    return f"{value:{sign}z.3f}".replace("-", "−")
+
+
+def _legend(comparison: pd.DataFrame) -> str:
+    main = " or ".join(METRICS[key] for key in comparison["main_metric"].unique())
+    legend = (
+        "Rows of one target are measured on the sessions that all of them scored, pooled over "
+        f"folds. Baselines and changes are in the figure that has an interval ({main}). Intervals "
+        "are 95%, from a bootstrap over speakers that is paired for a change. A baseline hears no "
+        "voice; Presence knows only which recordings exist."
+    )
+    if not comparison["held_out"].all():
+        legend += f" {NO_TEST} The model may have been trained on these speakers: this is no test."
+    return legend

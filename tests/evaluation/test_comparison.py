@@ -1,0 +1,97 @@
+import re
+
+import pandas as pd
+import pytest
+from sklearn.metrics import recall_score, roc_auc_score
+
+from voice_disorder.cli.main import main
+from voice_disorder.evaluation import write_evaluation
+from voice_disorder.evaluation.comparison import compare_runs, name_folders
+from voice_disorder.evaluation.report.comparison_table import as_latex, as_markdown
+from voice_disorder.model.task import Task
+
+
+@pytest.fixture(scope="module")
+def scored(made_up_scores):
+    """The second run scored fewer sessions, and the first is wrong on all the others."""
+    whole, part = made_up_scores(skill=1.5), made_up_scores(skill=0.6, seed=1)[:80]
+    whole["age"] += 25 * (whole["label"] == "pathological")
+    scores = ["score_healthy", "score_pathological"]
+    whole.loc[80:, scores] = whole.loc[80:, scores[::-1]].to_numpy()
+    numbers = whole.assign(label=whole["age"] / 2, prediction=whole["age"] / 2 + 3)
+    signs = made_up_scores(labels=["+", "-", "1"])
+    return {"whole": whole, "part": part, "numbers": numbers, "signs": signs}
+
+
+@pytest.fixture(scope="module")
+def runs(scored, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    tasks = {"numbers": Task.of("score"), "signs": Task.of("sign", ["+", "-", "1"])}
+    for name, table in scored.items():
+        task = tasks.get(name, Task.of("status"))
+        write_evaluation(table, folder / name, task=task, title=name, held_out=name != "signs")
+    return folder
+
+
+def test_runs_are_measured_on_the_sessions_that_all_scored(runs, scored):
+    table = compare_runs([runs / "whole", runs / "part"]).set_index("run")
+    for name in ("whole", "part"):
+        shared, row = scored[name][:80], table.loc[name]
+        assert row["sessions"] == 80
+        assert row["auc"] == pytest.approx(
+            roc_auc_score(shared["label"], shared["score_pathological"])
+        )
+        recalls = recall_score(shared["label"], shared["predicted"], average=None)
+        assert [row["specificity"], row["sensitivity"]] == pytest.approx(recalls)
+        assert 0.7 < row["baseline_age"] < 0.9 and 0.7 < row["baseline_age_and_sex"] < 0.9
+    assert table["change"]["part"] == pytest.approx(table["auc"].diff()["part"])
+    assert table["change_high"]["part"] < 0
+
+
+def test_the_change_shown_is_the_difference_of_the_figures_shown(runs):
+    table = compare_runs([runs / "whole", runs / "part"])
+    table[["auc", "change"]] = [[0.9784, None], [0.9626, -0.0158]]
+    assert re.findall(r"\| (\S+) \(", as_markdown(table)) == ["0.978", "0.963", "−0.015"]
+
+
+def test_other_targets_stand_apart(runs):
+    table = compare_runs([runs / name for name in ("part", "numbers", "signs", "whole")])
+    assert table["sessions"].tolist() == [80, 120, 120, 80]
+    assert table["against"].fillna("").tolist() == ["", "", "", "part"]
+    assert table["rmse"][1] == pytest.approx(3) and table["macro_f1"][2] > 0.6
+    assert "| signs † |" in as_markdown(table) and "no test" in as_markdown(table)
+    forced = compare_runs([runs / "part", runs / "signs"], against={"signs": "part"})
+    assert "not comparable with part" in as_markdown(forced)
+
+
+def test_names_stay_text(runs):
+    table = compare_runs({"[a]_b & 5% \\x|<i>\n*": runs / "whole"})
+    assert r"{[}a{]}\_b \& 5\% \textbackslash{}x\textbar{}\textless{}i" in as_latex(table)
+    assert r"| \[a\]\_b \& 5% \\x\|\<i\> \* | 120 |" in as_markdown(table)
+
+
+def test_folders_of_one_name_are_told_apart():
+    assert list(name_folders(["a/run", "b/run/"])) == ["a/run", "b/run"]
+    with pytest.raises(ValueError, match="twice"):
+        name_folders(["a/run", "a/../a/run"])
+
+
+def test_the_command_writes_three_tables_and_replaces_none_unasked(runs, tmp_path, capsys):
+    words = ["compare", f"Old={runs / 'whole'}", str(runs / "part"), "--output", str(tmp_path)]
+    assert main(words) == 0
+    assert capsys.readouterr().out.strip() == (tmp_path / "table.md").read_text().strip()
+    assert pd.read_csv(tmp_path / "table.csv")["run"].tolist() == ["Old", "part"]
+    _, _, _, head, _, *rows, _, _ = (tmp_path / "table.tex").read_text().splitlines()
+    assert "Sensitivity & Specificity & Age baseline" in head
+    assert [row.count("&") for row in rows] == [head.count("&")] * 2
+    assert main(words) == 1 and "--overwrite" in capsys.readouterr().err
+    assert main([*words, "--overwrite"]) == 0
+
+
+def test_what_is_no_finished_run_is_named(runs, tmp_path, capsys):
+    assert main(["compare", str(runs / "whole"), "cpu/table2"]) == 1
+    assert "cpu/table2 holds no finished run" in capsys.readouterr().err
+    (tmp_path / "metrics.json").write_text((runs / "whole/metrics.json").read_text())
+    (tmp_path / "predictions.csv").write_text("session;status\na;healthy\n")
+    with pytest.raises(ValueError, match="not as train or evaluate wrote them"):
+        compare_runs([tmp_path])
