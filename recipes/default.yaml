@@ -1,6 +1,7 @@
 # The recipe of the default model. Every other recipe starts from it; docs/training.md has the keys.
 target: status
 classes: null
+same_recordings: false
 ratings:
   severity: {column: capev_severity, presumed: 10}
   roughness: {column: capev_roughness, presumed: 7}
@@ -38,10 +39,13 @@ expert:
   l2: 0.3
   consistency: 0.25
   rating_l2: 0.1
-  learning_rate: 1.0e-4
-  warmup_ratio: 0.01
+  learning_rate: 3.0e-5
+  warmup_ratio: 0.1
   batch_size: 8
   lora_rank: 8
+  head_first: true
+  dropout: false
+  freeze_convolutions: true
 sentence: {}
 vowel: {layers: [0, 1]}
 start_from: null

@@ -1,3 +1,4 @@
-# The six most frequent diagnoses, among patients.
+# The six diagnoses with the most patients, on sessions that all have the same recordings.
 target: diagnosis
 classes: 6
+same_recordings: true

@@ -91,3 +91,27 @@ def test_numbers_are_classes_only_if_they_are_codes_or_classes_are_named(values,
 def test_a_slip_among_numbers_is_named():
     with pytest.raises(ValueError, match="'not rated', which is not a number"):
         with_target(rated([*map(str, range(20)), "not rated"]), "score")
+
+
+def diagnosed(*rows):
+    table = pd.DataFrame(rows, columns=["speaker", "diagnosis"])
+    return table.assign(status="pathological")
+
+
+def test_diagnoses_can_be_joined_into_groups():
+    values = (["Polyp", "cyst"], ["palsy"], ["polyp", "palsy"], ["polyp", "scar"], ["Lesion"])
+    groups = {"lesion": ["polyp", "Cyst"], "nerve": ["palsy"], "functional": None}
+    table, labels, _ = with_target(diagnosed(*enumerate(values)), "diagnosis", groups)
+    assert labels == ["lesion", "nerve"]
+    assert dict(table[["speaker", "label"]].to_numpy()) == {0: "lesion", 1: "nerve", 4: "lesion"}
+    with pytest.raises(ValueError, match="in two classes"):
+        with_target(table, "diagnosis", groups | {"functional": ["Palsy"]})
+
+
+def test_the_largest_classes_are_counted_in_speakers_and_fill_the_folds():
+    speakers = {"polyp": "abcd", "cyst": "efg", "scar": "hi", "spasm": "jjjjjj"}
+    table = diagnosed(*((each, [name]) for name in speakers for each in speakers[name]))
+    assert with_target(table, "diagnosis", 3)[1] == ["cyst", "polyp", "scar"]
+    _, labels, notes = with_target(table, "diagnosis", 8, min_speakers=3)
+    assert labels == ["cyst", "polyp"]
+    assert "under 3 speakers: scar (2)" in " ".join(notes)

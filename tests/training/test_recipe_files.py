@@ -51,7 +51,7 @@ def test_a_recipe_saved_by_notepad_is_read(tmp_path):
         ("vowel.steps=0", "steps"),
         ("folds=1", "folds"),
         ("gate=vote", "gate must be one of entropy, sum"),
-        ("experts=[all, vowel]", "'all' alone"),
+        ("experts=[all, vowel]", "'all' neither beside"),
         ("only_folds=[10]", "between 0 and 9"),
         ("detection_first=true", "other than status"),
         ("expert.backbone=cnn-1d", "mode: full"),

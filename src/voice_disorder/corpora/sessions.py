@@ -1,7 +1,7 @@
 """A corpus as a row per session, and the label to learn from it."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,8 @@ FACTS = ["speaker", "corpus", "status", "diagnosis", "age", "sex", "site", "date
 # Where a corpus that is named after its folder was read from: two such names may be the same.
 SOURCE_DIGEST = "source_digest"
 ROW_COLUMNS = {"audio", "recording_type", "origin", "source_speakers", SOURCE_DIGEST}
+
+Classes = int | list[str] | Mapping[str, list[str] | None] | None
 
 
 def session_table(corpus: Dataset) -> pd.DataFrame:
@@ -77,8 +79,20 @@ def of_types(
     return kept, [f"Left out the recordings of types without an expert: {counts}."]
 
 
+def with_same_recordings(sessions: pd.DataFrame, corpus: Dataset) -> tuple[pd.DataFrame, list[str]]:
+    """The sessions that have the most usual set of recording types, and a note on the others."""
+    types = with_standard_types(filter(None, corpus.with_format(None)["recording_type"][:]))
+    present = sessions[[f"has_{kind}" for kind in types]]
+    usual = max(Counter(map(tuple, present.to_numpy())).items(), key=lambda pair: pair[::-1])[0]
+    is_alike = (present == np.array(usual)).all(axis=1)
+    names = " and ".join(kind for kind, has in zip(types, usual, strict=True) if has) or "untyped"
+    others = counted(int((~is_alike).sum()), "session")
+    note = f"Left out {others} with other recordings than the usual ones ({names})."
+    return sessions[is_alike], [] if is_alike.all() else [note]
+
+
 def with_target(
-    sessions: pd.DataFrame, target: str, classes: int | list[str] | None = None
+    sessions: pd.DataFrame, target: str, classes: Classes = None, min_speakers: int = 1
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     """The sessions that have a label, with it in `label`; the labels; and what was dropped.
 
@@ -89,8 +103,10 @@ def with_target(
     Args:
         sessions: What `session_table` gives.
         target: The column to predict.
-        classes: How many of the most frequent classes, or which. An empty list asks for a number.
-            Left out, numbers are classes only if they are codes: whole, repeated, and at most 10.
+        classes: How many of the classes with the most speakers; or which; or by class, the values
+            that it joins. An empty list asks for a number. Left out, numbers are classes only if
+            they are codes: whole, repeated, and at most 10.
+        min_speakers: Where `classes` is a count, a class with fewer speakers is left out.
 
     Example:
         >>> rated, labels, notes = with_target(session_table(corpus), "capev_severity")
@@ -106,7 +122,7 @@ def with_target(
         return _with_status(sessions)
     if classes == [] or (classes is None and _is_quantity(sessions[target])):
         return _with_number(sessions, target)
-    return _with_classes(sessions, target, classes)
+    return _with_classes(sessions, target, classes, min_speakers)
 
 
 def _is_quantity(column: pd.Series) -> bool:
@@ -138,17 +154,24 @@ def _with_number(sessions: pd.DataFrame, target: str) -> tuple[pd.DataFrame, lis
 
 
 def _with_classes(
-    sessions: pd.DataFrame, target: str, classes: int | list[str] | None
+    sessions: pd.DataFrame, target: str, classes: Classes, min_speakers: int
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     is_patient = ~sessions["status"].isin(["healthy"])
     patients = sessions[is_patient]
     values = [_texts(value) for value in patients[target]]
     spellings: dict[str, str] = {}
+    if isinstance(classes, Mapping):
+        spellings, classes = _group_of_each(classes), [name for name in classes if classes[name]]
     for text, _ in Counter(text for texts in values for text in texts).most_common():
         spellings.setdefault(folded(text), text)
     names = [{spellings[folded(text)] for text in texts} for texts in values]
     single = [min(found) if len(found) == 1 else None for found in names]
-    labels = _choose_classes(Counter(name for name in single if name), classes, target)
+    people = set(zip(single, patients.get("speaker", patients.index), strict=True))
+    speakers = Counter(name for name, _ in people if name)
+    labels, too_small = _choose_classes(speakers, classes, target), []
+    if isinstance(classes, int) and sum(speakers[name] >= min_speakers for name in labels) > 1:
+        too_small = [name for name in labels if speakers[name] < min_speakers]
+        labels = [name for name in labels if name not in too_small]
     chosen = {folded(label): label for label in labels}
     label = pd.Series(
         [name and chosen.get(folded(name)) for name in single], patients.index, object
@@ -160,11 +183,24 @@ def _with_classes(
         "of other classes": sum(bool(name) and folded(name or "") not in chosen for name in single),
     }
     notes = [f"Left out {counted(n, 'session')} {why}." for why, n in dropped.items() if n]
+    if too_small:
+        sizes = listed(f"{name} ({speakers[name]})" for name in too_small)
+        notes.append(f"Left out the classes with under {min_speakers} speakers: {sizes}.")
     present = {folded(name) for name in single if name}
     notes += [
         f"No session has {n} as its only {target}." for n in labels if folded(n) not in present
     ]
     return patients.assign(label=label)[label.notna()].reset_index(drop=True), labels, notes
+
+
+def _group_of_each(groups: Mapping[str, list[str] | None]) -> dict[str, str]:
+    """By folded value, its class. A value may also be the class's own name."""
+    found: dict[str, str] = {}
+    for group, values in groups.items():
+        for value in [group, *values] if values else []:
+            if found.setdefault(folded(value), group) != group:
+                raise ValueError(f"{value} is in two classes: {found[folded(value)]} and {group}.")
+    return found
 
 
 def _with_status(sessions: pd.DataFrame) -> tuple[pd.DataFrame, list[str], list[str]]:

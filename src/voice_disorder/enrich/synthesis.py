@@ -16,6 +16,7 @@ from voice_disorder.audio.clips import unchecked_clip
 from voice_disorder.audio.loading import SAMPLING_RATE
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds, session_table, with_target
+from voice_disorder.corpora.sessions import Classes
 from voice_disorder.enrich.rows import (
     Row,
     audio_cell,
@@ -61,7 +62,7 @@ def synthesize(
     settings: SynthesisSettings | Mapping[str, Any] | None = None,
     *,
     target: str = STATUS,
-    classes: int | list[str] | None = None,
+    classes: Classes = None,
     folds: Mapping[str, int] | None = None,
     num_proc: int | None = None,
     **overrides: Any,

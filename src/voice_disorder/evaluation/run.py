@@ -99,6 +99,7 @@ def evaluate_model(
     scorer = _Scorer(corpus, source, device)
     config, task = scorer.config, scorer.task
     classes = list(task.labels) if task.positive is None else None
+    classes = config.training.get("class_groups", classes)
     labelled, _, notes = with_target(session_table(scorer.corpus), task.target, classes)
     # The user's table may hold the answers of an earlier run, under the same headers.
     labelled = labelled.drop(columns=[name for name in labelled if MODEL_COLUMN.match(name)])

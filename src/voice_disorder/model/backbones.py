@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 import transformers
 from torch import nn
@@ -43,7 +41,8 @@ class Backbone(nn.Module):
     def run_layers(self, frames: torch.Tensor, mask: Mask, depth: int) -> list[torch.Tensor]:
         raise NotImplementedError
 
-    def unfreeze(self) -> None:
+    def unfreeze(self, convolutions: bool = False) -> None:
+        """`convolutions` are those with which wav2vec 2.0 and its kin read the raw signal."""
         self.requires_grad_(True)
 
     def pretrained_weights(self) -> dict[str, torch.Tensor]:
@@ -118,10 +117,9 @@ class Wav2Vec2Backbone(Backbone):
         for layer in self.network.encoder.layers[:depth]:
             states.append(layer(states[-1], attention_mask=attention_mask(mask)))
 
-    def unfreeze(self) -> None:
+    def unfreeze(self, convolutions: bool = False) -> None:
         super().unfreeze()
-        # As is usual for these networks, the convolutions stay as they were pre-trained.
-        self.network.feature_extractor.requires_grad_(False)
+        self.network.feature_extractor.requires_grad_(convolutions)
         if self.network.config.do_stable_layer_norm:
             self.network.encoder.layer_norm.requires_grad_(False)
 
@@ -177,7 +175,7 @@ class WhisperBackbone(Backbone):
             states.append(state)
         return states
 
-    def unfreeze(self) -> None:
+    def unfreeze(self, convolutions: bool = False) -> None:
         super().unfreeze()
         self.network.embed_positions.requires_grad_(False)
         self.network.layer_norm.requires_grad_(False)
@@ -203,50 +201,3 @@ class LogMel:
         taper = torch.hann_window(self.frame, device=windows.device)
         spectrum = torch.stft(windows, self.frame, self.hop, window=taper, return_complex=True)
         return (spectrum.real**2 + spectrum.imag**2).mT
-
-
-class ConvolutionalBackbone(Backbone):
-    """One of the paper's baselines, trained from scratch. Its only hidden state is 0."""
-
-    def run_layers(self, frames: torch.Tensor, mask: Mask, depth: int) -> list[torch.Tensor]:
-        return [frames]
-
-
-class Cnn1d(ConvolutionalBackbone):
-    """Strided convolutions over the raw signal."""
-
-    width = 64
-
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        shapes = [(1, 16, 64, 16), (16, 32, 8, 4), (32, self.width, 8, 4)]
-        self.network = nn.Sequential()
-        for inputs, outputs, kernel, stride in shapes:
-            convolution = nn.Conv1d(inputs, outputs, kernel, stride)
-            self.network.extend([convolution, nn.GroupNorm(1, outputs), nn.ReLU()])
-
-    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
-        return self.network(windows[:, None]).mT
-
-
-class Cnn2d(ConvolutionalBackbone):
-    """Three convolutional blocks over 40 MFCCs."""
-
-    coefficients = 40
-    channels = (1, 16, 32, 32)
-    width = channels[-1] * coefficients // 8
-
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        self.log_mel = LogMel(64)
-        # The orthonormal DCT-II.
-        cosines = np.cos(np.pi / 64 * np.outer(np.arange(64) + 0.5, np.arange(self.coefficients)))
-        self.cosines = (cosines / np.linalg.norm(cosines, axis=0)).astype("float32")
-        self.network = nn.Sequential()
-        for inputs, outputs in pairwise(self.channels):
-            convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
-            self.network.extend([convolution, nn.MaxPool2d(2), nn.GroupNorm(1, outputs), nn.ReLU()])
-
-    def front_end(self, windows: torch.Tensor) -> torch.Tensor:
-        mfccs = self.log_mel(windows) @ torch.from_numpy(self.cosines).to(windows.device)
-        return self.network(mfccs[:, None]).transpose(1, 2).flatten(2)

@@ -11,7 +11,8 @@ from huggingface_hub import HfApi, hf_hub_download, metadata_load, try_to_load_f
 from huggingface_hub.errors import HTTPError
 from transformers.utils import logging
 
-from .backbones import Backbone, Cnn1d, Cnn2d, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
+from .backbones import Backbone, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
+from .cnns import Cnn1d, Cnn2d
 from .layout import CARD, WEIGHTS, WEIGHTS_INDEX, check_not_mistyped
 
 FROM_SCRATCH: dict[str, type[Backbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}

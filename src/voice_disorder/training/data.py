@@ -20,6 +20,7 @@ from voice_disorder.corpora import (
     with_target,
 )
 from voice_disorder.corpora.records import value_hint
+from voice_disorder.corpora.sessions import with_same_recordings
 from voice_disorder.corpora.text import listed
 from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
 from voice_disorder.enrich.rows import undecoded
@@ -138,7 +139,12 @@ def read_training_data(
     if not len(real):
         raise ValueError(f"No recording is of the types {listed(recipe.experts)}.")
     everyone = session_table(real)
-    sessions, labels, notes = with_target(everyone, recipe.target, recipe.classes)
+    alike, notes = (
+        with_same_recordings(everyone, real) if recipe.same_recordings else (everyone, [])
+    )
+    min_speakers = 1 if "fold" in everyone else recipe.folds
+    sessions, labels, left_out = with_target(alike, recipe.target, recipe.classes, min_speakers)
+    notes += left_out
     for note in notes:
         logger.info(note)
     notes += unheard
@@ -288,7 +294,7 @@ def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, reci
                 _of_sessions(real, sessions),
                 settings,
                 target=task.target,
-                classes=None if task.target == STATUS else list(task.labels),
+                classes=None if task.target == STATUS else recipe.class_groups or list(task.labels),
                 folds=folds,
                 num_proc=workers,
             )

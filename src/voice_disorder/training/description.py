@@ -27,7 +27,7 @@ def training_record(
     corpora = {name for problem in data.problems for name in problem.sessions["corpus"]}
     start = recipe.start_from or ""
     is_named = hub_name(start) or (start == "default" and not Path(start).exists())
-    return {
+    record = {
         "corpora": sorted({*corpora, *inherited.get("corpora", [])}),
         "speakers": sessions["speaker"].nunique(),
         "sessions": len(sessions),
@@ -37,6 +37,7 @@ def training_record(
         "base_model": start if is_named else None,
         "signatures": inherited.get("signatures", {}) | sample_signatures(sessions),
     } | ({"base_corpora": inherited.get("corpora", [])} if base else {})
+    return record | ({"class_groups": recipe.class_groups} if recipe.class_groups else {})
 
 
 def applied_settings(recipe: Recipe, data: TrainingData) -> dict[str, Any]:

@@ -28,13 +28,14 @@ from voice_disorder.training.ratings import (
     rating_targets,
     true_ratings,
 )
-from voice_disorder.training.recipe import Recipe
+from voice_disorder.training.recipe import ExpertRecipe, Recipe
 from voice_disorder.training.start import can_teach, fresh_copy, number_scale, relabel
 from voice_disorder.training.trainer import fine_tune, fit_scaler_for_tuning
 
 # Heads are cheap, so each inner fold is held out in turn. Fine-tuning holds one out for good.
 FROZEN_INNER_FOLDS, TUNED_INNER_FOLDS, VALIDATION_FOLDS = 3, 5, 10
 MIN_SOURCES, MIN_HEALTHY_SPEAKERS = 3, 10
+CLIPS_TO_START_HEADS = 256
 
 
 class Fitter:
@@ -123,7 +124,11 @@ class Fitter:
                     model.experts[name].new_classifier(len(task.labels))
                     continue
                 if held_out is None:
-                    self._fit_heads(model, name, problem, own, anchored=name in trained)
+                    windows, settings = (
+                        self.cached[name].of(own.index.to_numpy()),
+                        self.recipe.for_expert(name),
+                    )
+                    self._fit_heads(model, name, problem, own, windows, settings, name in trained)
                 else:
                     folder = checkpoints / f"{name}-{task.name}"
                     self._tune(model, name, problem, own, held_out, folder, name in trained)
@@ -143,10 +148,11 @@ class Fitter:
         name: str,
         problem: Problem,
         examples: pd.DataFrame,
+        windows: ClipFeatures,
+        settings: ExpertRecipe,
         anchored: bool,
     ) -> None:
-        expert, settings = model.experts[name], self.recipe.for_expert(name)
-        windows = self.cached[name].of(examples.index.to_numpy())
+        expert = model.experts[name]
         values, rows = windows.values.to(model.device), examples.loc[windows.clips]
         if not anchored:
             heads.fit_scaler(expert, values, settings)
@@ -191,9 +197,27 @@ class Fitter:
         scored = Problem(problem.task, problem.sessions, [0])
         validation = self.data.examples(scored, tested[tested["speaker"].isin(held_out["speaker"])])
         if not is_trained:
-            fit_scaler_for_tuning(model, name, clips, examples.index.to_numpy())
+            self._start_heads(model, name, problem, examples)
         tables = for_the_model(examples), for_the_model(validation)
         fine_tune(model, name, clips, *tables, self.recipe, folder)
+
+    def _start_heads(
+        self, model: VoiceDisorderModel, name: str, problem: Problem, examples: pd.DataFrame
+    ) -> None:
+        """Under heads that know nothing, the first steps would move the backbone at random."""
+        settings = self.recipe.for_expert(name)
+        shuffled = examples.sample(frac=1, random_state=self.recipe.seed)
+        # Of each class alike: one that the sample lacked would start out impossible.
+        rank = shuffled.groupby("label").cumcount().sort_values(kind="stable")
+        sample = shuffled.loc[rank.index[:CLIPS_TO_START_HEADS]]
+        sample["weight"] /= sample.groupby("label")["weight"].transform("sum")
+        windows = self._features(model, name, sample.index.to_numpy())
+        square_length = fit_scaler_for_tuning(model.experts[name], windows.values)
+        if settings.head_first:
+            # The penalties are meant for rows of length 1.
+            penalties = {key: getattr(settings, key) * square_length for key in ("l2", "rating_l2")}
+            settings = settings.model_copy(update=penalties)
+            self._fit_heads(model, name, problem, sample, windows, settings, anchored=True)
 
     def _has_ratings(self, speakers: set[str]) -> bool:
         sessions = self.data.problem.sessions

@@ -55,6 +55,9 @@ class ExpertRecipe(Strict):
     warmup_ratio: float = Field(ge=0, lt=1)
     batch_size: PositiveInt
     lora_rank: PositiveInt
+    head_first: bool
+    dropout: bool
+    freeze_convolutions: bool
 
 
 class RatingRecipe(Strict):
@@ -79,7 +82,8 @@ class Recipe(Strict):
     model_config = ConfigDict(extra="allow")
 
     target: str
-    classes: Annotated[int, Field(ge=2)] | list[str] | None
+    classes: Annotated[int, Field(ge=2)] | list[str] | dict[str, list[str] | None] | None
+    same_recordings: bool
     ratings: dict[str, RatingRecipe | None] | None
     raters: str | None
     skip_unusable: bool
@@ -119,6 +123,12 @@ class Recipe(Strict):
     @property
     def trainer(self) -> dict[str, Any]:
         return {k: v for k, v in (self.model_extra or {}).items() if k not in self.own_types}
+
+    @property
+    def class_groups(self) -> dict[str, list[str]]:
+        """By class, the target's values that it joins, if `classes` is such a mapping."""
+        groups = self.classes if isinstance(self.classes, dict) else {}
+        return {name: values for name, values in groups.items() if values}
 
     @property
     def own_types(self) -> list[str]:
@@ -213,6 +223,9 @@ def load_recipe(
                 settings[name] = {
                     k: v for k, v in settings[name].items() if k not in layer["expert"]
                 }
+        if layer.get("mode") == "frozen":  # what it inherits for the Trainer does not apply
+            unused = trainer_keys(settings)
+            settings = {key: value for key, value in settings.items() if key not in unused}
         settings = _merged(settings, layer)
     _check_keys(settings)
     try:

@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from datasets import Dataset
@@ -15,10 +14,9 @@ from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArg
 from transformers.trainer_utils import get_last_checkpoint
 
 from voice_disorder.evaluation.metrics.metric import trainer_metrics
-from voice_disorder.model.backbones import ConvolutionalBackbone
+from voice_disorder.model.experts import Expert
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.training.clips import Clips
-from voice_disorder.training.features import fresh_features
 from voice_disorder.training.processes import PATIENCE, processes, use_cpu
 from voice_disorder.training.recipe import Recipe
 
@@ -26,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 STATE = "trainer_state.json"
 LOGS, EVALUATIONS = 20, 4  # in one fine-tuning, unless the recipe says otherwise
-SCALER_CLIPS = 256
 
 
 class OneDeviceArguments(TrainingArguments):
@@ -50,10 +47,13 @@ def fine_tune(
 
     Both tables are indexed by clip, and have the model's `labels`, `ratings` and `weights`.
     """
+    settings = recipe.for_expert(name)
     model.requires_grad_(False)
     model.experts[name].requires_grad_(True)
     backbone = model.backbones[model.config.experts[name]["backbone"]]
-    backbone.unfreeze()
+    backbone.unfreeze(convolutions=not settings.freeze_convolutions)
+    if not settings.dropout:
+        _switch_off_dropout(backbone)
     for key, weight in backbone.named_parameters() if recipe.mode == "lora" else ():
         weight.requires_grad_("lora_" in key and f".{name}." in key)
     trainer = Trainer(
@@ -110,19 +110,30 @@ def training_arguments(
     )
 
 
-def fit_scaler_for_tuning(
-    model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
-) -> None:
-    """Centre a pre-trained backbone's features, or the head must first learn away their mean.
+def fit_scaler_for_tuning(expert: Expert, values: torch.Tensor) -> float:
+    """Centre the features, or the head must first learn away their mean.
 
-    No feature is enlarged much, since tuning will move them all.
+    No feature is enlarged much, since tuning will move them all. Returns the mean squared length
+    of the standardised rows.
     """
-    expert, backbone = model.experts[name], model.backbones[model.config.experts[name]["backbone"]]
-    if not isinstance(backbone, ConvolutionalBackbone):
-        sample = indices[:: math.ceil(len(indices) / SCALER_CLIPS)]
-        variance, mean = torch.var_mean(fresh_features(model, name, clips, sample).values, dim=0)
-        expert.feature_mean.copy_(mean)
-        expert.feature_scale.copy_((variance + variance.mean() + 1e-12).sqrt())
+    variance, mean = torch.var_mean(values, dim=0)
+    scale = (variance + variance.mean() + 1e-12).sqrt()
+    expert.feature_mean.copy_(mean)
+    expert.feature_scale.copy_(scale)
+    return float((variance / scale.square()).sum().clamp(min=1))
+
+
+def _switch_off_dropout(backbone: torch.nn.Module) -> None:
+    """Over many layers it shifts the pooled features by more than voices differ.
+
+    The rates are set to 0, since `eval()` would switch off gradient checkpointing too.
+    """
+    for module in backbone.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0.0
+        for rate in ("dropout", "activation_dropout"):  # of attention, and of Whisper's layers
+            if isinstance(getattr(module, rate, None), float):
+                setattr(module, rate, 0.0)
 
 
 class ProgressBar(ProgressCallback):
