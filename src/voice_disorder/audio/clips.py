@@ -1,13 +1,10 @@
 """The one path from a session to the windows that the experts hear."""
 
 import math
-import threading
 from collections.abc import Collection
-from contextlib import ContextDecorator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .checks import (
     MIN_VOICE_S,
@@ -20,7 +17,7 @@ from .checks import (
 )
 from .errors import RecordingError, warning
 from .foreground import other_sounds
-from .frames import HOP, analyse, decibels
+from .frames import HOP, analyse, decibels, one_blas_thread
 from .loading import SAMPLING_RATE, Waveform, load_recording, recording_name
 from .segments import Part, Span, normalise_level, sentence_odds, split, voice_span
 from .sessions import RECORDING_TYPES, TYPE_NAME, as_session, is_held_vowel
@@ -55,29 +52,6 @@ class PreparedSession:
     windows: list[np.ndarray] = field(default_factory=list)
     recording_types: list[str] = field(default_factory=list)  # of each window
     warnings: list[dict[str, str]] = field(default_factory=list)
-
-
-class _OneBlasThread(ContextDecorator):
-    """NumPy's threads spin on after each small product here, and starve those of the model.
-
-    The limit holds for the whole process, so the last caller to leave lifts it.
-    """
-
-    def __init__(self) -> None:
-        self.blas = ThreadpoolController().select(internal_api="openblas")
-        self.lock, self.callers = threading.Lock(), 0
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.callers:
-                self.limit = self.blas.limit(limits=1)
-            self.callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self.lock:
-            self.callers -= 1
-            if not self.callers:
-                self.limit.restore_original_limits()
 
 
 def prepare_session(
@@ -133,7 +107,7 @@ def prepare_session(
     return prepared
 
 
-@_OneBlasThread()
+@one_blas_thread
 def prepare_recording(
     source: object,
     recording_type: str | None = None,
