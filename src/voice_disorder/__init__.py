@@ -70,14 +70,16 @@ for _name in sorted(_AWAITED, reverse=True):
     register_post_import_hook(_register_when_ready, _name)
 
 
-def _keep_private(module: str, method: str, wrapper: str) -> None:
-    """These make public repos, and ask the model nothing. Other models go through as before."""
+def _wrap(module: str, function: str, home: str, wrapper: str) -> None:
+    """Once `module` is imported, put `wrapper`, from our module `home`, around `function`."""
 
     def wrapped(*call: Any) -> Any:
-        return getattr(import_module(f"{__name__}.hub.publishing"), wrapper)(*call)
+        return getattr(import_module(f"{__name__}.{home}"), wrapper)(*call)
 
-    register_post_import_hook(lambda found: wrap_function_wrapper(found, method, wrapped), module)
+    register_post_import_hook(lambda found: wrap_function_wrapper(found, function, wrapped), module)
 
 
-_keep_private("transformers.trainer", "Trainer.init_hf_repo", "init_trainer_repo")
-_keep_private("peft.peft_model", "PeftModel.push_to_hub", "push_adapter")
+# These reach the Hub before they call anything of ours: with a public repo, or a mistyped path.
+_wrap("transformers.trainer", "Trainer.init_hf_repo", "hub.stock_pushes", "init_trainer_repo")
+_wrap("peft.peft_model", "PeftModel.push_to_hub", "hub.stock_pushes", "push_adapter")
+_wrap("transformers.pipelines", "pipeline", "locations", "pipeline_without_typos")

@@ -5,11 +5,12 @@ What is written here may hold ids, scores or voices, so only its owner can read 
 
 import errno
 import hashlib
+import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 PRIVATE_FILE, PRIVATE_FOLDER = 0o600, 0o700
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+DIGESTS = ".digests.json"  # in a folder of the cache, those of its files
 DISK_FAULTS = {
     errno.ENOSPC: "the disk is full",
     errno.EDQUOT: "your quota on the disk is used up",
@@ -182,6 +184,74 @@ def cache_folder(name: str) -> Path:
     with naming_disk_faults(folder):
         folder.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
     return folder
+
+
+class CacheEntries:
+    """Files in a folder of the cache, each named by a digest of its key and of `version`."""
+
+    def __init__(self, name: str, version: int) -> None:
+        self.folder, self.version = cache_folder(name).absolute(), version
+
+    def find(self, key: object, suffix: str) -> Path | None:
+        """The entry, unless it is missing or damaged."""
+        path, checksum = self._paths(key, suffix)
+        try:
+            is_whole = checksum.read_bytes() == hashlib.sha256(path.read_bytes()).digest()
+        except FileNotFoundError:
+            return None
+        return path if is_whole else None
+
+    def entry(self, key: object, suffix: str, make: Callable[[], bytes]) -> Path:
+        """The entry, which `make` fills if it is missing or damaged."""
+        return self.find(key, suffix) or self.write(key, suffix, make())
+
+    def write(self, key: object, suffix: str, content: bytes) -> Path:
+        path, checksum = self._paths(key, suffix)
+        # The checksum stands in for a flush to the disk, which would cost more than the entry.
+        for file, data in ((path, content), (checksum, hashlib.sha256(content).digest())):
+            with replacing(file) as scratch:
+                scratch.write_bytes(data)
+        return path
+
+    def _paths(self, key: object, suffix: str) -> tuple[Path, Path]:
+        name = digest(key, self.version)
+        path = self.folder / name[:2] / f"{name}{suffix}"
+        return path, path.with_name(f"{path.name}.sha256")
+
+
+def cached_folder(name: str, key: str, fill: Callable[[Path], object]) -> Path:
+    """A folder of the cache as `fill` wrote it. It is made anew if it is missing or damaged."""
+    entry = cache_folder(name) / key
+    if _is_whole(entry):
+        return entry
+    with (
+        naming_disk_faults(entry),
+        tempfile.TemporaryDirectory(".partial", ".", entry.parent) as scratch,
+    ):
+        new = Path(scratch, key)
+        new.mkdir()
+        fill(new)
+        files = [file for file in new.rglob("*") if file.is_file()]
+        digests = {file.relative_to(new).as_posix(): file_digest(file) for file in files}
+        (new / DIGESTS).write_text(json.dumps(digests))
+        if not _is_whole(entry):  # another process may have been quicker
+            shutil.rmtree(entry, ignore_errors=True)
+            with suppress(OSError):
+                entry.unlink(missing_ok=True)
+            try:
+                new.rename(entry)
+            except OSError:
+                if not _is_whole(entry):
+                    raise
+    return entry
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        digests = dict(json.loads((entry / DIGESTS).read_bytes()))
+        return bool(digests) and all(file_digest(entry / n) == d for n, d in digests.items())
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def digest(*parts: object) -> str:

@@ -7,6 +7,7 @@ import pytest
 from datasets import Audio, ClassLabel, Dataset, DatasetInfo, Features, Value
 from loopback_hub import running_hub
 
+from voice_disorder.cli.main import main
 from voice_disorder.corpora import TableOptions, load_corpus, read_for_scoring
 from voice_disorder.corpora.hub import load_pushed_corpus, read_splits
 
@@ -77,3 +78,15 @@ def test_a_damaged_copy_of_a_hub_dataset_is_made_again(folder, tmp_path, cache):
         (copy,) = cache.rglob("*.arrow")
         copy.write_bytes(copy.read_bytes().replace(b"a voice", b"a noise"))
         assert load_pushed_corpus("org/voices")["train"][0]["audio"]["bytes"] == b"a voice"
+
+
+def test_clearing_the_cache_leaves_no_copy_of_a_hub_dataset(folder, tmp_path, cache, monkeypatch):
+    monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "datasets")
+    original = folder / "train.parquet"
+    pq.write_table(split(Value("int8"), "a voice").data.table, original, compression="none")
+    with running_hub(tmp_path / "hf-home") as hub:
+        hub.serve("org/voices", folder, kind="dataset")
+        load_pushed_corpus("org/voices")
+    assert main(["cache", "--clear"]) == 0
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path for path in files if b"a voice" in path.read_bytes()] == [original]

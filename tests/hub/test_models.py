@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from safetensors.torch import load_file
 from signals import write_voice
 from tiny import save_tiny_backbone
@@ -209,6 +210,8 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(hub, tmp_path, monkeypatch, type
     monkeypatch.chdir(tmp_path)
     with pytest.raises(FileNotFoundError, match="neither a folder"):
         load_pipeline(typed)
+    with pytest.raises(FileNotFoundError, match="There is no folder"):
+        transformers.pipeline("voice-disorder", typed)
     assert hub.requests == []
 
 
@@ -217,6 +220,7 @@ def test_a_revision_asks_for_the_hub_whatever_lies_here(hub, tiny_model, tmp_pat
     monkeypatch.chdir(tmp_path)
     hub.serve("runs/name", tiny_model)
     assert load_pipeline("runs/name@main").identity["name"] == "runs/name"
+    assert pipeline("voice-disorder", "runs/name", revision="main").identity["name"] == "runs/name"
 
 
 @pytest.mark.parametrize("typo", ["runs/mueler", "mueler", Path("rnus/mueller")])

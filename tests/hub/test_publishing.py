@@ -184,3 +184,20 @@ def test_a_trainer_keeps_our_model_alone_out_of_a_public_repo(hub, model, tiny_b
     assert not hub.repos["model", "org/name"].private
     with pytest.raises(PermissionError, match="is public"):
         trainer_of(model, tmp_path / "tuned").push_to_hub()
+
+
+def test_a_trainer_does_not_upload_what_lies_beside_the_model(hub, model, tmp_path):
+    folder = tmp_path / "tuned"
+    (folder / "checkpoint-1").mkdir(parents=True)
+    (folder / "checkpoint-1/optimizer.pt").write_text("stays")
+    trainer = trainer_of(model, folder)
+    trainer.save_metrics("eval", {"auc": 0.7})
+    for _ in range(2):
+        trainer.push_to_hub()
+    head = hub.repos["model", "org/name"].head
+    (folder / "voices").mkdir()
+    (folder / "voices/PT012.wav").write_text("PT012")
+    for pushing in (trainer, trainer_of(model, folder, hub_model_id="org/other")):
+        with pytest.raises(PermissionError, match=r"with voices/PT012\.wav, so nothing"):
+            pushing.push_to_hub()
+    assert [repo.head for repo in hub.repos.values()] == [head]

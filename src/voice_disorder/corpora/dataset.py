@@ -13,13 +13,12 @@ import pyarrow as pa
 from datasets import Audio, Dataset, DatasetInfo, Features, List, Value
 from tqdm.auto import tqdm
 
-from voice_disorder.corpora.cache import cached_folder
 from voice_disorder.corpora.clinic.visits import in_visit_order
 from voice_disorder.corpora.files import File
 from voice_disorder.corpora.records import Converted, Findings
 from voice_disorder.corpora.sessions import SOURCE_DIGEST, session_table
 from voice_disorder.corpora.text import counted, listed, printable
-from voice_disorder.storage import digest
+from voice_disorder.storage import cached_folder, digest
 
 logger = logging.getLogger(__name__)
 

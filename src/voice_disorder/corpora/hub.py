@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from datasets import Audio, ClassLabel, Dataset, DatasetDict, load_dataset
 from huggingface_hub import snapshot_download
 
-from voice_disorder.corpora.cache import cached_folder
 from voice_disorder.corpora.clinic.columns import Entry, find_layout
 from voice_disorder.corpora.clinic.repairs import check_cells
 from voice_disorder.corpora.clinic.rows import Describer
@@ -23,7 +22,7 @@ from voice_disorder.corpora.files import File, list_folder
 from voice_disorder.corpora.pooling import REQUIRED_COLUMNS, renamed
 from voice_disorder.corpora.records import Converted, Findings, TableOptions
 from voice_disorder.locations import hub_errors
-from voice_disorder.storage import digest
+from voice_disorder.storage import cache_folder, cached_folder, digest
 
 
 def load_pushed_corpus(name: str, revision: str | None = None) -> DatasetDict:
@@ -56,6 +55,8 @@ def opened_dataset(name: str, revision: str | None, *, keep: bool) -> Iterator[P
 
 
 def _download(name: str, revision: str | None, cache: str | None = None) -> Path:
+    """Not into the Hub's own cache, where `cache --clear` would leave the voices."""
+    cache = cache or str(cache_folder("hub") / "downloads")
     with hub_errors(f"Could not load the dataset {name}"):
         return Path(
             snapshot_download(name, repo_type="dataset", revision=revision, cache_dir=cache)

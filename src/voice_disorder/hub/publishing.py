@@ -1,12 +1,11 @@
 """Uploading to the Hub: in one commit, privately by default, and over nothing of another's."""
 
 import hashlib
-import inspect
 import json
 import logging
 import re
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -166,7 +165,7 @@ def push_saved(
         source.save_pretrained(folder, **save_options)
         if (file := folder / CONFIG).exists():
             config = json.loads(file.read_bytes())
-            config["training"] = _without_own_names(config["training"])
+            config["training"] = without_own_names(config["training"])
             file.write_bytes(f"{json.dumps(config, indent=2, sort_keys=True)}\n".encode())
         names = [file.name for file in folder.iterdir() if file.name != CARD]
         others = [name for name in destination.files if name != CARD]
@@ -186,37 +185,7 @@ def push_saved(
         )
 
 
-def init_trainer_repo(
-    init: Callable[..., None], trainer: Any, args: Sequence[Any], options: dict[str, Any]
-) -> None:
-    """Wraps `Trainer.init_hf_repo`: a Trainer makes its repo, and uploads its folder, by itself."""
-    config, settings = getattr(trainer.model, "config", None), trainer.args
-    if isinstance(config, VoiceDisorderConfig):
-        given = inspect.signature(init).bind(*args, **options).arguments
-        if settings.hub_private_repo is None:
-            settings.hub_private_repo = True
-        if trainer.is_world_process_zero():
-            name = settings.hub_model_id or Path(settings.output_dir).absolute().name
-            private = (
-                settings.hub_private_repo if given.get("private") is None else given["private"]
-            )
-            Destination(name, "model", private, given.get("token") or settings.hub_token)
-        config.training = _without_own_names(config.training)
-    init(*args, **options)
-
-
-def push_adapter(
-    push: Callable[..., Any], model: Any, args: Sequence[Any], options: dict[str, Any]
-) -> Any:
-    """Wraps `PeftModel.push_to_hub`, which does not go through the base model's."""
-    if isinstance(getattr(model, "config", None), VoiceDisorderConfig):
-        options = options | {"private": options.get("private") is not False}
-        name = args[0] if args else options["repo_id"]
-        Destination(name, "model", options["private"], options.get("token"))
-    return push(*args, **options)
-
-
-def _without_own_names(training: dict[str, Any]) -> dict[str, Any]:
+def without_own_names(training: dict[str, Any]) -> dict[str, Any]:
     """`config.training` with a user's corpora numbered, as on the card."""
     names = Terms(training.get("corpora", []), credits=training.get("credits", {})).names
     renamed: dict[str, Any] = {

@@ -9,10 +9,9 @@ import torch
 from accelerate.utils import gather_object
 from safetensors.torch import load_file, save
 
-from voice_disorder.enrich.store import Store
 from voice_disorder.model.experts import POOLINGS, Summary
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.storage import digest
+from voice_disorder.storage import CacheEntries, digest
 from voice_disorder.training.clips import Clips
 from voice_disorder.training.processes import own_share, processes, progress
 
@@ -52,7 +51,7 @@ def cached_features(
     model: VoiceDisorderModel, name: str, clips: Clips, indices: np.ndarray
 ) -> ClipFeatures:
     """The features of a frozen expert. The processes share the work on those not yet cached."""
-    store, summary = Store("features"), model.experts[name].summary
+    store, summary = CacheEntries("features", CACHE_VERSION), model.experts[name].summary
     width = model.backbones[model.config.experts[name]["backbone"]].width
     # Every lower layer and pooling is kept too, so that another head finds them.
     wide = replace(summary, layers=range(max(summary.layers) + 1), pooling=list(POOLINGS))
