@@ -1,16 +1,20 @@
 import csv
 import json
 import os
+import re
 import shutil
 import stat
 import sys
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import soundfile
 from signals import write_voice
 from tiny import save_tiny_model
+from tiny import tiny_model as build_model
 
+from voice_disorder import VoiceDisorderModel
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
 from voice_disorder.cli.main import main
 from voice_disorder.screening.loading import load_pipeline
@@ -81,6 +85,49 @@ def test_a_session_in_words_and_as_json(session, predict, pipe, capsys):
     assert f"AVQI v03.01      {answer['measures']['avqi']:.2f} *" in text
     assert predict(*session, "--threshold", 0, "--measures", "--json") == 0
     assert json.loads(capsys.readouterr().out) == answer
+
+
+def test_embeddings_have_a_row_for_each_row_of_scores(predict, killed, pipe, folder, monkeypatch):
+    monkeypatch.setattr("voice_disorder.screening.embeddings.GROUP_ROWS", 3)
+    (folder / "bb.wav").write_text("no sound")
+    scores, vectors = folder.with_name("scores.csv"), folder.with_name("vectors.parquet")
+    killed(folder, "--output", scores, "--embeddings", vectors)
+    assert not vectors.exists()
+    assert predict(folder, "--output", scores, "--embeddings", vectors) == 1
+    table = pq.read_table(vectors).to_pydict()
+    assert table["session"] == [row["session"] for row in read_rows(scores)]
+    first, _, refused, last = table["embedding_vowel"]
+    for vector, name in ((first, "a.wav"), (last, "c.wav")):
+        assert vector == pipe(folder / name, embeddings=True)["embeddings"]["vowel"]
+    assert refused is None and table["embedding_sentence"] == [None] * 4
+    assert predict(folder / "a.wav", "--embeddings", vectors, "--overwrite") == 0
+    assert pq.read_table(vectors)["embedding_vowel"].to_pylist() == [first]
+
+
+def test_a_prevalence_is_worded_and_a_duration_is_limited(predict, session, tmp_path, capsys):
+    model = save_tiny_model(tmp_path / "model", training={"prevalence": 0.5})
+    assert predict(*session, "--prevalence", 0.024, model=model) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "the threshold is 0.02" in text and "where 2.4% have one" in text
+    assert predict(*session, "--max-duration-s", 1) == 1
+    assert "more than the 1 s" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("target", ["status", "group"])
+def test_a_studys_own_classes_and_recording_types_keep_their_names(
+    predict, tiny_backbone, session, tmp_path, capsys, target
+):
+    config = build_model(tiny_backbone, labels=("HC", "PD"), target=target).config
+    config.experts["ddk"] = config.experts["sentence"]
+    config.training["patients_only"] = False
+    VoiceDisorderModel(config).save_pretrained(tmp_path / "model", with_code=False)
+    report = tmp_path / "report.html"
+    words = ["--recording", f"ddk={session[1]}", "--report", report]
+    assert predict(*words, model=tmp_path / "model") == 0
+    for text in (capsys.readouterr().out, report.read_text()):
+        assert re.search("Closest match: (HC|PD)", text) and "ddk expert" in text
+        assert "Disorder score" not in text
+    assert "also takes these recordings: sentence, vowel." in report.read_text()
 
 
 def test_bare_files_are_a_session_each_unless_their_names_join_them(predict, tmp_path, capsys):

@@ -130,6 +130,32 @@ def test_the_threshold_moves_the_label_but_not_the_scores(screen):
     assert low["scores"] == high["scores"]
 
 
+def test_a_prevalence_moves_the_scores_by_bayes_rule_and_keeps_the_decisions(tiny_model):
+    screen = pipeline("voice-disorder", model=str(tiny_model))
+    screen.model.config.update({"training": {"prevalence": 0.5}, "sure_above": 0.7})
+    plain, rare = screen(session()), screen(session(), prevalence=0.1)
+    for before, after in zip(
+        *([a["scores"], a["experts"]["vowel"]] for a in (plain, rare)), strict=True
+    ):
+        odds = before["pathological"] / before["healthy"]
+        assert after["pathological"] / after["healthy"] == pytest.approx(odds / 9)
+    assert (rare["label"], rare["uncertain"]) == (plain["label"], plain["uncertain"])
+    assert rare["score"] == rare["scores"][rare["label"]]
+    assert rare["model"] == plain["model"] | {"threshold": pytest.approx(0.1), "prevalence": 0.1}
+    for step, label in ((-0.001, "pathological"), (0.001, "healthy")):
+        threshold = rare["scores"]["pathological"] + step
+        assert screen(session(), prevalence=0.1, threshold=threshold)["label"] == label
+
+
+def test_a_sessions_duration_is_limited_before_the_rest_is_read(screen):
+    vowel = array(synthetic_vowel(seconds=2))
+    assert screen({"vowel": [vowel] * 2}, max_duration_s=4) == screen({"vowel": [vowel] * 2})
+    ends_badly = array(np.append(synthetic_vowel(seconds=9), np.nan))
+    for vowels in ([vowel] * 3, [ends_badly]):
+        answer = screen({"vowel": vowels}, max_duration_s=4, on_error="record")
+        assert answer["error"]["code"] == "too_long"
+
+
 def test_a_bad_recording_raises_or_is_recorded(screen):
     sessions = [session(), {"vowel": SILENCE}, {}, session(1)]
     with pytest.raises(RecordingError):
@@ -145,6 +171,9 @@ def test_a_bad_recording_raises_or_is_recorded(screen):
         ({"sentense": "a.wav"}, {}, "not 'sentense'"),
         ([["a.wav", "b.wav"]], {}, "not further lists"),
         ("a.wav", {"threshold": 50}, "between 0 and 1"),
+        ("a.wav", {"prevalence": 5}, "as 0.05 for 5%"),
+        ("a.wav", {"prevalence": 0.05}, "not calibrated"),
+        ("a.wav", {"max_duration_s": 0}, "above 0"),
         ("a.wav", {"on_error": "skip"}, "'raise' or 'record'"),
         ("a.wav", {"treshold": 0.3}, "Unknown option 'treshold'"),
     ],

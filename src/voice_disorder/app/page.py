@@ -23,7 +23,7 @@ from voice_disorder.app.guard import MAX_UPLOAD_MB, Guard, Refused, is_loopback,
 from voice_disorder.audio.clips import prepare_recording
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
-from voice_disorder.audio.sessions import Session
+from voice_disorder.audio.sessions import RECORDING_TYPES, TYPE_NAME, Session
 from voice_disorder.measures.praat import (
     PRAAT_MISSING,
     PitchRange,
@@ -172,9 +172,11 @@ def build_page(screening: Screening) -> gr.Blocks:
     def answer(request: Request) -> Reply:
         return screening.answer(**request)
 
-    # Gradio evaluates this as a template, so it holds no text from a user or a model.
+    # Gradio evaluates this as a template, so it holds no text from a user, and from a model only
+    # the names of its recording types, which `TYPE_NAME` keeps harmless.
     form = Template(_asset("form.html"), autoescape=True, undefined=StrictUndefined).render(
-        recording_types=screening.recording_types,
+        recording_types=list(filter(TYPE_NAME.fullmatch, screening.recording_types)),
+        standard_types=RECORDING_TYPES,
         languages=LANGUAGES,
         prompts=SENTENCE_PROMPTS,
         max_upload_mb=MAX_UPLOAD_MB,

@@ -9,6 +9,7 @@ from voice_disorder.cli.arguments import (
     add_language,
     add_model,
     add_table_options,
+    pair,
     path,
     table_options,
 )
@@ -22,8 +23,25 @@ def add_arguments(parser: ArgumentParser) -> None:
         parser.add_argument(
             f"--{kind}", action="extend", nargs="+", default=[], metavar="FILE", help=what
         )
+    parser.add_argument(
+        "--recording",
+        action="append",
+        default=[],
+        type=pair,
+        metavar="TYPE=FILE",
+        help="one of a model's own types, such as ddk=pataka.wav",
+    )
     add_model(parser)
     parser.add_argument("--threshold", type=float, help="the score that counts as pathological")
+    parser.add_argument(
+        "--prevalence",
+        type=float,
+        metavar="SHARE",
+        help="give the scores as chances in a group where this share, such as 0.05, has a disorder",
+    )
+    parser.add_argument(
+        "--max-duration-s", type=float, metavar="S", help="refuse sessions that last longer"
+    )
     parser.add_argument("--measures", action="store_true", help="add Praat's measures and AVQI")
     parser.add_argument(
         "--pitch-range",
@@ -34,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
     parser.add_argument("--output", type=path, metavar="FILE", help="write the scores as CSV")
+    parser.add_argument("--embeddings", type=path, metavar="FILE", help="write them as Parquet")
     parser.add_argument("--report", type=path, metavar="FILE", help="write a printable HTML page")
     parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
     add_language(parser)
@@ -42,11 +61,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     from voice_disorder.audio.loading import AUDIO_SUFFIXES
-    from voice_disorder.audio.sessions import UNTYPED, as_session
+    from voice_disorder.audio.sessions import RECORDING_TYPES, Session
     from voice_disorder.cli import scoring
     from voice_disorder.measures.praat import check_pitch_range, require_praat
 
-    sources, typed = arguments.sources, [*arguments.sentence, *arguments.vowel]
+    sources = arguments.sources
+    typed = [(file, kind) for kind in RECORDING_TYPES for file in getattr(arguments, kind)]
+    typed += [(file, kind) for kind, file in arguments.recording]
     if not sources and not typed:
         raise ValueError("Name what to score: --sentence and --vowel, a folder or a table.")
     if arguments.measures:
@@ -55,6 +76,8 @@ def run(arguments: Namespace) -> int:
         check_pitch_range(arguments.pitch_range)
         if not (arguments.measures or arguments.report):
             raise ValueError("--pitch-range is for the measures: pass --measures too.")
+    if arguments.embeddings and arguments.embeddings.suffix.lower() != ".parquet":
+        raise ValueError(f"Give {arguments.embeddings} the ending .parquet.")
     are_recordings = all(Path(source).suffix.lower() in AUDIO_SUFFIXES for source in sources)
     if typed and (arguments.output or any(map(os.path.isdir, sources))):
         raise ValueError("Give either --sentence and --vowel, or a folder or table with --output.")
@@ -62,8 +85,8 @@ def run(arguments: Namespace) -> int:
         raise ValueError("Give recordings, or else one folder or table.")
 
     if typed or (are_recordings and len(sources) == 1 and not arguments.output):
-        files = {"sentence": arguments.sentence, "vowel": arguments.vowel, UNTYPED: sources}
-        return scoring.print_session(as_session(files), arguments)
+        session = Session([*typed, *((file, None) for file in sources)])
+        return scoring.print_session(session, arguments)
     if arguments.output:
         _check_ending(arguments.output, arguments.json)
 

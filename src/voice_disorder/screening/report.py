@@ -12,9 +12,9 @@ from markupsafe import Markup
 from voice_disorder import __version__
 from voice_disorder.measures.praat import PRAAT_MISSING, praat_version
 from voice_disorder.model.answer import Notice, Rules
-from voice_disorder.model.task import Detection
 from voice_disorder.screening import history, wording
 from voice_disorder.screening.drawing import draw
+from voice_disorder.screening.rows import has_disorder_score
 from voice_disorder.screening.session import Result
 from voice_disorder.screening.translation import ENGLISH, Translator
 from voice_disorder.screening.visits import NOT_COMPARABLE, Visit, compare, follow_up, visit_of
@@ -31,6 +31,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {
+    "type_title": wording.type_title,
     "score": wording.format_score,
     "percent": lambda share: f"{100 * share:.1f}%",
     "file_name": lambda name: Path(name).name,
@@ -53,8 +54,8 @@ def result_html(
         caveat=say(wording.CAVEAT),
         verdict=wording.verdict_of(result, say),
         threshold=rules.threshold,
-        band=rules.uncertain_band if isinstance(rules.task, Detection) else None,
-        lacking=next(iter(result.lacking_types), None),
+        band=rules.uncertain_band if has_disorder_score(rules.task) else None,
+        lacking=wording.lacking_note(result, say),
         ratings=wording.rating_lines(result, say),
         ratings_title=say(wording.ratings_title(result)),
         warnings=warnings,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
+from voice_disorder.model.task import PATHOLOGICAL, Detection, Task
 
 BOUNDS = {"value": "", "low": "_low", "high": "_high"}
 
@@ -32,6 +33,11 @@ def answer_row(
         column = rating_column(name, target)
         row |= {column + ending: rating[bound] for bound, ending in BOUNDS.items()}
     return row
+
+
+def has_disorder_score(task: Task) -> bool:
+    """Two classes under other names, such as `HC` and `PD`, are spoken of by those names."""
+    return isinstance(task, Detection) and PATHOLOGICAL in task.labels
 
 
 def rating_column(name: str, target: str) -> str:

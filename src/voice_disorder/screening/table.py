@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.measures.catalogue import AVQI, AVQI_PARTS, measures_for
 from voice_disorder.model.answer import Rules
 from voice_disorder.screening.rows import BOUNDS, answer_row, measure_cells, rating_column
@@ -34,7 +35,8 @@ def score_columns(
         *(f"{kind}_score_{label}" for kind in kinds for label in labels),
     ]
     if measures:
-        columns += [f"{kind}_{each.key}" for kind in kinds for each in measures_for(kind)]
+        measured = [kind for kind in kinds if kind in RECORDING_TYPES]
+        columns += [f"{kind}_{each.key}" for kind in measured for each in measures_for(kind)]
         columns += [AVQI.key, *(f"avqi_{each.key}" for each in AVQI_PARTS)]
         columns += ["held_vowels", "not_comparable", "cautions"]
     return [*columns, "files", "warnings", "error_code", "error"]
@@ -88,6 +90,9 @@ class ResumableFile:
     @property
     def refused(self) -> int:
         return sum(entry[3] == "refused" for entry in self.entries)
+
+    def start_over(self) -> None:
+        self.entries = []
 
     def _finished_entries(self) -> list[list[str]]:
         if not (self.journal.is_file() and self.path.is_file()):

@@ -12,8 +12,8 @@ from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.measures.catalogue import AVQI, Measure, measures_for
 from voice_disorder.measures.cautions import Caution
 from voice_disorder.model.answer import Answer, Rules
-from voice_disorder.model.task import PATHOLOGICAL, Detection
-from voice_disorder.screening.rows import measure_cells, rating_column
+from voice_disorder.model.task import PATHOLOGICAL
+from voice_disorder.screening.rows import has_disorder_score, measure_cells, rating_column
 
 NOISE_FILE = Path(__file__).parent / "assets" / "measure_noise.json"
 BETTER, WORSE, UNCHANGED, NOT_COMPARABLE = "better", "worse", "unchanged", "not_comparable"
@@ -91,7 +91,7 @@ def visit_of(answer: Answer, rules: Rules, name: str, microphone: str = "") -> V
     types = list(answer["experts"])
     visit = Visit(name, answer["model"]["digest"], types, microphone=microphone)
     visit.warnings = sorted({str(each["code"]) for each in answer["warnings"]})
-    if isinstance(rules.task, Detection):
+    if has_disorder_score(rules.task):
         visit.values[SCORE] = answer["scores"][PATHOLOGICAL]
     for rated, rating in answer["ratings"].items():
         column, scale = rating_column(rated, rules.task.target), rules.ratings[rated]
@@ -118,7 +118,7 @@ def figures_of(rules: Rules) -> list[Figure]:
         measure = Measure(name, title, decimals=0 if span >= 20 else 1 if span >= 2 else 3)
         sign = int(name.startswith(VOICE_RATINGS))
         figures.append(Figure(rating_column(name, rules.task.target), measure, None, sign, True))
-    if isinstance(rules.task, Detection):
+    if has_disorder_score(rules.task):
         figures.append(Figure(SCORE, Measure(SCORE, "Disorder score", decimals=2), of_model=True))
     figures.append(Figure(AVQI.key, AVQI, worse_sign=1))
     for kind in RECORDING_TYPES:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.measures.catalogue import (
     AVQI,
     AVQI_PARTS,
@@ -15,8 +16,8 @@ from voice_disorder.measures.catalogue import (
     reference_speakers,
 )
 from voice_disorder.model.answer import ASSUMES_DISORDER, Notice
-from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, Detection
-from voice_disorder.screening.rows import measure_cells
+from voice_disorder.model.task import HEALTHY, PATHOLOGICAL
+from voice_disorder.screening.rows import has_disorder_score, measure_cells
 from voice_disorder.screening.session import Result
 from voice_disorder.screening.translation import ENGLISH, Translator
 
@@ -68,7 +69,7 @@ class MeasureLine:
 
 
 def verdict_of(result: Result, say: Translator = ENGLISH) -> Verdict:
-    if isinstance(result.rules.task, Detection):
+    if has_disorder_score(result.rules.task):
         return _detection(result, say)
     return _classification(result, say) if result.rules.task.labels else _estimate(result, say)
 
@@ -77,7 +78,7 @@ def as_text(result: Result) -> str:
     verdict, measures = verdict_of(result), result.answer.get("measures")
     scores = [f"{title}: {format_score(score)}" for title, score in verdict.scores]
     scores += [
-        f"  {opinion.recording_type.capitalize()} expert: {format_score(opinion.score)}, "
+        f"  {type_title(opinion.recording_type)} expert: {format_score(opinion.score)}, "
         + opinion.finding
         + (" (weighed most)" if opinion.weighed_most else "")
         for opinion in verdict.opinions
@@ -100,6 +101,21 @@ def format_score(score: float) -> str:
     return "<0.01" if score < 0.01 else ">0.99" if score > 0.99 else f"{score:.2f}"
 
 
+def type_title(recording_type: str) -> str:
+    """A study's own type, such as `i`, keeps its spelling."""
+    return recording_type.capitalize() if recording_type in RECORDING_TYPES else recording_type
+
+
+def lacking_note(result: Result, say: Translator = ENGLISH) -> str:
+    lacking = result.lacking_types
+    if not lacking:
+        return ""
+    if {*lacking, *result.answer["experts"]} == set(RECORDING_TYPES):
+        better = f"A {lacking[0]} as well would be better."
+        return say(f"This result rests on one recording type. {better}")
+    return say("The model also takes these recordings: {types}.", types=", ".join(lacking))
+
+
 def recording_warnings(result: Result) -> list[Notice]:
     """Without the model's own warning, which the verdict gives."""
     return [each for each in result.answer["warnings"] if each != ASSUMES_DISORDER]
@@ -119,12 +135,13 @@ def _detection(result: Result, say: Translator) -> Verdict:
     else:
         outcome, headline = HEALTHY, "No signs of a voice disorder"
         explanation = "This voice resembles healthy voices. That does not rule out a disorder."
-    meaning = f"Scores run from 0 (healthy) to 1 (disorder); the threshold is {threshold:.2f}."
+    shown = format_score(threshold)
+    meaning = f"Scores run from 0 (healthy) to 1 (disorder); the threshold is {shown}."
     # Training records a prevalence only when it calibrates.
     if prevalence := result.training.get("prevalence"):
         meaning += (
             f" The score is calibrated as the chance of a disorder in a group where "
-            f"{prevalence:.0%} have one. Where disorders are rarer, the chance is lower."
+            f"{100 * prevalence:.3g}% have one. Where disorders are rarer, the chance is lower."
         )
     opinions = [
         Opinion(
