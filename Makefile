@@ -20,8 +20,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
-bench: $(VENV)/.installed
+bench: $(VENV)/.installed-dev
 	$(BIN)/python recipes/benchmarks/speed.py $(DATA)/corpora/svd
+	$(BIN)/python recipes/benchmarks/service.py $(DATA)/corpora/svd
 	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]'
 
 default-model: $(VENV)/.installed-dev
