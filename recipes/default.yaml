@@ -10,6 +10,7 @@ ratings:
 raters: null
 skip_unusable: false
 
+split: auto
 folds: 10
 unscored_sessions: "pvqd:*/again"  # the same visits a second time
 only_folds: null

@@ -24,9 +24,9 @@ def test_a_corpus_given_twice_counts_once(clinic):
 
 
 def test_two_tables_in_one_folder_must_say_whether_they_share_people(put, folder):
-    put("a.wav", "b.wav", table="file,speaker,status\na.wav,01,healthy", table_name="train.csv")
-    put(table="file,speaker,status\nb.wav,01,patient", table_name="test.csv")
-    tables = [folder / "train.csv", folder / "test.csv"]
+    put("a.wav", "b.wav", table="file,speaker,status\na.wav,01,healthy", table_name="2023.csv")
+    put(table="file,speaker,status\nb.wav,01,patient", table_name="2024.csv")
+    tables = [folder / "2023.csv", folder / "2024.csv"]
     with pytest.raises(ValueError, match="both have clinic:01"):
         load_corpus(tables)
     with pytest.raises(ValueError, match="different speaker or status"):

@@ -89,7 +89,9 @@ def test_avfad_joins_its_sentences_and_has_macro_classes(folder, write_workbook,
     reading = read_corpus(folder)
     assert facts(reading.dataset, "audio", "recording_type")[:4] == [
         ("ABC-sentences.wav", "sentence"),
-        *((f"ABC00{number}.wav", "vowel") for number in (1, 2, 3)),
+        ("ABC001.wav", "i"),
+        ("ABC002.wav", "vowel"),
+        ("ABC003.wav", "u"),
     ]
     for row, numbers in [(0, [4, 5, 6, 7, 8, 9]), (8, [4, 5, 6, 8, 9])]:
         joined, rate = soundfile.read(io.BytesIO(reading.dataset[row]["audio"]["bytes"]))

@@ -42,10 +42,10 @@ def test_detection_drops_unknown_statuses():
         ("diagnosis", None, ["MTD", "MTD", "MTD", "cyst", "palsy"]),
         ("diagnosis", 2, ["MTD", "MTD", "MTD", "cyst"]),
         ("diagnosis", ["Palsy", "cyst"], ["cyst", "Palsy"]),
-        ("grade", None, ["1", "1", "1", "2", "2", "2"]),
+        ("grade", None, ["0", "1", "1", "1", "2", "2", "2"]),
     ],
 )
-def test_classification_takes_patients_with_one_value(target, classes, expected):
+def test_classification_takes_sessions_with_one_value(target, classes, expected):
     table, labels, _ = with_target(SESSIONS, target, classes)
     assert list(table["label"]) == expected
     assert set(labels) == set(expected)
@@ -77,11 +77,11 @@ def test_a_numeric_column_is_a_number_for_healthy_speakers_too():
 @pytest.mark.parametrize(
     ("values", "classes", "labels"),
     [
-        ([0.0, 1.0, 2.0] * 4, None, ["1", "2"]),
+        ([0.0, 1.0, 2.0] * 4, None, ["0", "1", "2"]),
         ([0.0, 1.0, 2.0] * 4, [], []),
         ([0.0, 0.5, 1.0] * 4, None, []),
         ([12.0, 45.0, 80.0], None, []),
-        ([12.0, 45.0, 80.0], 2, ["45", "80"]),
+        ([12.0, 45.0, 80.0], 2, ["12", "45"]),
     ],
 )
 def test_numbers_are_classes_only_if_they_are_codes_or_classes_are_named(values, classes, labels):
@@ -115,3 +115,19 @@ def test_the_largest_classes_are_counted_in_speakers_and_fill_the_folds():
     _, labels, notes = with_target(table, "diagnosis", 8, min_speakers=3)
     assert labels == ["cyst", "polyp"]
     assert "under 3 speakers: scar (2)" in " ".join(notes)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "labels"),
+    [
+        ("Group", "HC PD hc", ["HC", "PD"]),
+        ("label", "CTL ALS MS", ["ALS", "CTL", "MS"]),
+        ("Diagnosis", "healthy nodules Normal", ["Normal", "nodules"]),
+        ("Dx", "HC PD n/a", ["HC", "PD"]),
+    ],
+)
+def test_classes_keep_the_tables_own_words(put, header, cells, labels):
+    rows = [f"{name}.wav,{name},{cell}" for name, cell in zip("abc", cells.split(), strict=True)]
+    home = put("a.wav", "b.wav", "c.wav", table="\n".join([f"file,speaker,{header}", *rows]))
+    sessions = session_table(load_corpus(home, target=header))
+    assert with_target(sessions, header.lower())[1] == labels

@@ -31,7 +31,7 @@ def test_the_papers_recordings_are_kept_and_the_rest_is_accounted_for(put, facts
     assert facts(reading.dataset, "audio", "recording_type")[:3] == [
         ("1-a_n.nsp", "vowel"),
         ("1-phrase.nsp", "sentence"),
-        ("1-u_n.nsp", "vowel"),
+        ("1-u_n.nsp", "u"),
     ]
     columns = ["session", "speaker", "status", "diagnosis", "age", "sex", "date"]
     assert session_table(reading.dataset)[columns].to_numpy().tolist() == [

@@ -105,7 +105,8 @@ def test_a_diagnosis_gives_the_status_only_where_there_is_no_status_column(put, 
         ("file,speaker\na.wav,p\nb.wav,", "empty in row 3"),
         ("id,file\n1,a.wav\n2,b.wav", "may number the recordings"),
         ("id,file,task\nr7,a.wav,vowel\nr9,b.wav,sentence", "may number the recordings"),
-        ("file,speaker,task\na.wav,p,cough", '--value "cough=TYPE"'),
+        ("file,speaker,task\na.wav,p,vowl", '--value "vowl=TYPE"'),
+        ("file,speaker,task\na.wav,p,3", '--value "3=TYPE"'),
         ("file,speaker\na.wav,p\na.wav,q", "a.wav is given to p (row 2) and to q (row 3)"),
         (
             "file,speaker,status\na.wav,p,healthy\nb.wav,P ,patient",
@@ -239,7 +240,7 @@ def test_a_healthy_speaker_with_a_disorder_is_asked_about(put, facts):
         (["p1_task-LongVowel.wav", "p1_task-rainbow.wav", "p1_task-rest.wav"], "ID\np1"),
         (["p1_vowel.wav", "p1_2.wav", "p1_cough.wav"], "ID\np1"),
         (["a.wav", "b.wav", "glide.wav"], "Patient,File\np,a.wav\np,b.wav\np,glide.wav"),
-        (["a.wav", "b.wav", "c.wav"], "Patient,Vowel,Sentence,Cough\np,a.wav,b.wav,c.wav"),
+        (["a.wav", "b.wav", "c.wav"], "Patient,Vowel,Sentence,Noise\np,a.wav,b.wav,c.wav"),
         (["healthy/p/a.wav", "healthy/p/b.wav", "healthy/p/ddk.wav"], None),
     ],
 )
@@ -247,3 +248,27 @@ def test_other_tasks_do_not_join_the_session(put, facts, names, table):
     reading = read_corpus(put(*names, table=table))
     assert sorted(facts(reading.dataset, "audio")) == sorted(n.split("/")[-1] for n in names[:2])
     assert list(reading.left_out.values()) == [names[2:]]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "types"),
+    [
+        ("File,Patient,Task\na.wav,p,/a/\nb.wav,p,Sustained /i/\nc.wav,p,DDK 2", {}, "vowel i ddk"),
+        (
+            "File,Patient,Task\na.wav,p,vowel u\nb.wav,p,Free talk\nc.wav,p,3",
+            {"values": {"3": "ddk"}},
+            "u free_talk ddk",
+        ),
+        ("Patient,Vowel A,vowel_i,Cough\np,a.wav,b.wav,c.wav", {}, "vowel i cough"),
+        ("Patient,Vowel I,Vowel II,Sentence\np,a.wav,b.wav,c.wav", {}, "vowel vowel sentence"),
+        ("Patient,a,i,Fast\np,a.wav,b.wav,c.wav", {"columns": {"ddk": "Fast"}}, "ddk i vowel"),
+    ],
+)
+def test_a_table_names_its_own_recording_types(put, facts, table, options, types):
+    corpus = load_corpus(put("a.wav", "b.wav", "c.wav", table=table), **options)
+    assert sorted(facts(corpus, "recording_type")) == sorted(types.split())
+
+
+def test_a_task_in_a_files_name_is_kept_once_it_is_given_a_type(put, facts):
+    home = put("p1_vowel_i.wav", "p1_pataka.wav", table="ID\np1")
+    assert facts(load_corpus(home, values={"pataka": "ddk"}), "recording_type") == ["ddk", "i"]

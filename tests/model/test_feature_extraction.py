@@ -144,7 +144,7 @@ def test_calling_the_extractor_logs_its_warnings(caplog):
         (lambda: EXTRACTOR(VOWEL), "needs its sampling rate"),
         (lambda: EXTRACTOR({}), "no recording"),
         (lambda: EXTRACTOR(array(VOWEL), return_tensors="np"), "must be 'pt'"),
-        (lambda: EXTRACTOR.prepare(array(VOWEL), "phrase"), "not 'phrase'"),
+        (lambda: EXTRACTOR.prepare(array(VOWEL), "A vowel"), "not 'A vowel'"),
         (lambda: VoiceDisorderFeatureExtractor(sampling_rate=8000), "resampled"),
         (lambda: VoiceDisorderFeatureExtractor(vowel_window_s=0), "at least 1 second"),
     ],

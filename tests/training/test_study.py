@@ -8,6 +8,7 @@ import torch
 from signals import SAMPLING_RATE, synthetic_vowel, write_voice
 
 from voice_disorder import load_corpus, train
+from voice_disorder.corpora import combine_corpora
 from voice_disorder.evaluation.run import evaluate_model
 from voice_disorder.screening.loading import load_pipeline
 
@@ -17,7 +18,8 @@ TYPES = ["sentence", "vowel", "ddk", "i"]
 def bursts(rate_hz, seed):
     """Like /pa pa pa/ in a whisper: no check would take it for a sentence or a vowel."""
     time = np.arange(2 * SAMPLING_RATE) / SAMPLING_RATE
-    noise = np.random.default_rng(seed).normal(size=len(time))
+    rng = np.random.default_rng(seed)
+    noise = np.convolve(rng.normal(size=len(time)), rng.normal(size=16) / 4, "same")
     return 0.1 * noise * (time * rate_hz % 1 < 0.3)
 
 
@@ -30,8 +32,8 @@ def study(tmp_path_factory):
         write_voice(folder / f"{speaker}-0.wav", "vowel", seed=number, seconds=1)
         i = synthetic_vowel(seconds=1, seed=number, vowel="i")
         soundfile.write(folder / f"{speaker}-1.wav", i, SAMPLING_RATE)
-        ddk = bursts(7, number) if group == "HC" else bursts(2, number).cumsum() / 50
-        soundfile.write(folder / f"{speaker}-2.wav", ddk, SAMPLING_RATE, "FLOAT")
+        ddk = bursts(7 if group == "HC" else 2, number)
+        soundfile.write(folder / f"{speaker}-2.wav", ddk, SAMPLING_RATE)
         for place, task in enumerate(["/a/", "/i/", "DDK"]):
             part = "test" if number >= 14 else "train"
             rows.append(
@@ -39,7 +41,7 @@ def study(tmp_path_factory):
             )
     sheet = pd.DataFrame(rows, columns=["File", "Subject", "Task", "Group", "updrs", "part"])
     sheet.to_csv(folder / "study.csv", index=False)
-    return load_corpus(folder / "study.csv", values={"PD": "pathological"})
+    return load_corpus(folder / "study.csv")
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +110,80 @@ def test_hidden_states_are_what_the_embeddings_pool(study, run):
     assert output.hidden_states[0][:, 0].isnan().all()  # there is no sentence
     used = torch.cat([output.hidden_states[layer][:, 2] for layer in (0, 2)], dim=1)
     assert torch.allclose(used, output.embeddings["ddk"][:, :32], atol=1e-5)
+
+
+def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_path, caplog):
+    caplog.set_level("INFO", "voice_disorder")
+    run, settings = tmp_path / "run", {"target": "group", "split": "part", "experts": ["ddk"]}
+    metrics = train(study, quick, output=run, **settings)
+    assert "group: 20 sessions of 20 speakers (10 HC, 10 PD)." in caplog.text
+    assert metrics["overall"]["classes"] == {"HC": 3, "PD": 3}
+    screen = load_pipeline(run)
+    assert (screen.model.config.training["speakers"], screen.model.config.labels) == (
+        14,
+        ["HC", "PD"],
+    )
+    answer = screen({"ddk": session_of(study, "S15")["ddk"]})
+    assert answer["label"] == "PD"
+    assert "assumes_disorder" not in [warning["code"] for warning in answer["warnings"]]
+    scores = pd.read_csv(run / "predictions.csv", index_col="speaker")["score_PD"]
+    assert scores.filter(like="S15").item() == pytest.approx(answer["score"], abs=1e-4)
+
+    # Nothing of the test speakers shapes the model.
+    swapped = study.map(lambda row: {"Group": "PD" if row["part"] == "test" else row["Group"]})
+    train(swapped, quick, output=tmp_path / "swapped", **settings)
+    assert load_pipeline(tmp_path / "swapped").identity["digest"] == screen.identity["digest"]
+
+    again = evaluate_model(study.filter(lambda row: row["part"] == "test"), run, tmp_path / "again")
+    assert again["held_out"] and again["overall"]["confusion"] == metrics["overall"]["confusion"]
+    with pytest.raises(ValueError, match="trained on 14 of these speakers"):
+        evaluate_model(study, run, tmp_path / "all")
+
+
+def test_a_number_is_rated_by_every_type(study, quick, tmp_path):
+    metrics = train(study, quick, output=tmp_path, target="updrs", experts=TYPES)
+    assert metrics["overall"]["metrics"]["pearson"]["value"] > 0.7
+    assert {"updrs", "prediction"} <= set(pd.read_csv(tmp_path / "predictions.csv"))
+    scale = load_pipeline(tmp_path).model.config.ratings["updrs"]
+    assert max(scale["weights"], key=scale["weights"].get) == "ddk"
+    assert {"ddk", "vowel+i", "vowel+ddk+i"} <= scale["half_width"].keys()
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"synthesis": {"synthesizer": "xtts"}}, "accept_licence"),
+        ({"expert.backbone": "./no-such-folder"}, "no-such-folder"),
+        ({"expert.layers": [9]}, "has 2 layers, not 9"),
+        ({"target": "updrs", "synthesis": {"share": 1}}, "needs a target with classes"),
+        ({"experts": ["vowel", "session"]}, "session cannot name a recording type"),
+    ],
+)
+def test_what_is_missing_is_named_before_a_recording_is_read(
+    study, quick, tmp_path, monkeypatch, settings, message
+):
+    monkeypatch.setattr("voice_disorder.training.clips.Clips.add", None)
+    with pytest.raises((ValueError, OSError), match=message):
+        train(study, quick, output=tmp_path, overrides=settings)
+
+
+def test_a_corpus_of_patients_only_teaches_no_detection(corpus, quick, tmp_path):
+    """Its patients sound healthy here, so a model that learnt from them would flag clear voices."""
+    lines = ["file,speaker,task,status,sex"]
+    for number in range(12):
+        write_voice(tmp_path / "ward" / f"{number}.wav", "vowel", seed=100 + number, seconds=1)
+        lines.append(f"{number}.wav,w{number},vowel,pathological,F")
+    (tmp_path / "ward" / "metadata.csv").write_text("\n".join(lines))
+    both = combine_corpora([corpus, load_corpus(tmp_path / "ward")])
+    metrics = train(
+        both,
+        quick,
+        output=tmp_path / "run",
+        experts=["vowel"],
+        final_model=False,
+        leave_one_corpus_out=False,
+    )
+    assert any("ward has patients only. They teach ratings but" in n for n in metrics["notes"])
+    scored = pd.read_csv(tmp_path / "run" / "predictions.csv")
+    clear = scored[(scored["corpus"] == "ward") | (scored["status"] == "healthy")]
+    assert clear["score_pathological"].max() < 0.3

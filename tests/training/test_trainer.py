@@ -32,6 +32,8 @@ def test_fine_tuning_learns_and_changes_each_experts_own_weights(mode, corpus, q
         assert len(losses) == 4 and losses[-1] < losses[0] / 2
         assert sum("eval_auc" in entry for entry in history(tmp_path, expert)) == 4
     assert not list(tmp_path.rglob("checkpoint-*"))
+    curves = (tmp_path / "report.html").read_text(encoding="utf-8").partition("Loss curves")[2]
+    assert curves.count("held-out speakers</text>") == 2 and "vowel expert, detection" in curves
 
     tuned = VoiceDisorderModel.from_pretrained(tmp_path / "folds/0/model")
     assert len(tuned.backbones) == {"lora": 1, "full": 2}[mode]

@@ -115,10 +115,10 @@ def table_options(arguments: Namespace) -> "TableOptions":
     return TableOptions(columns=dict(arguments.column), values=dict(arguments.value), **given)
 
 
-def corpus(sources: list[str], arguments: Namespace) -> "Dataset":
+def corpus(sources: list[str], arguments: Namespace, target: str | None = None) -> "Dataset":
     from voice_disorder.corpora import load_corpus
 
-    return load_corpus(sources, **vars(table_options(arguments)))
+    return load_corpus(sources, **vars(table_options(arguments)) | {"target": target})
 
 
 def is_first_process() -> bool:

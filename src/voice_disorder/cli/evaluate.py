@@ -32,10 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from voice_disorder.evaluation.run import evaluate_model
+    from voice_disorder.evaluation.run import evaluate_model, model_target
 
     options = picked(arguments, "robustness", "rooms", "noise", "raters", "overwrite", "device")
-    sessions = corpus(arguments.corpora, arguments)
+    sessions = corpus(arguments.corpora, arguments, model_target(arguments.model))
     metrics = evaluate_model(sessions, arguments.model, arguments.output, **options)
     print_results(metrics, arguments.output)
 

@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> None:
     from voice_disorder.evaluation import learnt_nothing
     from voice_disorder.training.run import run_recipe
 
-    metrics = run_recipe(corpus(arguments.data, arguments), recipe, folder)
+    metrics = run_recipe(corpus(arguments.data, arguments, recipe.label_column), recipe, folder)
     if is_first_process():
         print_results(metrics, arguments.output)
         if reason := learnt_nothing(metrics):

@@ -8,6 +8,7 @@ from voice_disorder.corpora.pooling import REQUIRED_COLUMNS, checked_corpus, com
 from voice_disorder.corpora.public.credits import CREDITS, NON_COMMERCIAL, NOT_REDISTRIBUTABLE
 from voice_disorder.corpora.records import TableOptions
 from voice_disorder.corpora.sessions import of_types, session_table, with_target
+from voice_disorder.corpora.splits import own_split
 
 __all__ = [
     "CREDITS",
@@ -22,6 +23,7 @@ __all__ = [
     "find_duplicates",
     "load_corpus",
     "of_types",
+    "own_split",
     "read_corpus",
     "read_for_scoring",
     "same_ids",

@@ -21,6 +21,8 @@ from voice_disorder.corpora.dataset import Reading, as_dataset, as_reading, cont
 from voice_disorder.corpora.files import File, list_folder
 from voice_disorder.corpora.pooling import REQUIRED_COLUMNS, renamed
 from voice_disorder.corpora.records import Converted, Findings, TableOptions
+from voice_disorder.corpora.splits import SPLIT
+from voice_disorder.corpora.text import folded
 from voice_disorder.locations import hub_errors
 from voice_disorder.storage import cache_folder, cached_folder, digest
 
@@ -88,7 +90,7 @@ def _cached_splits(folder: Path, name: str) -> DatasetDict:
 def read_splits(
     splits: Mapping[str, Dataset], name: str, options: TableOptions, *, scoring: bool
 ) -> Reading:
-    """All splits as one corpus: folds are made by speaker, which a dataset's own may not be."""
+    """All splits as one corpus. If there are several, a `split` column tells them apart."""
     real = splits.get("real")
     if real is None or not set(REQUIRED_COLUMNS) <= set(real.column_names):
         findings = _read_as_table(splits, name, options)
@@ -113,11 +115,13 @@ def _read_as_table(splits: Mapping[str, Dataset], name: str, options: TableOptio
     if not audio_columns:
         raise ValueError(f"The dataset {name} has no audio column.")
     headers = list(features)
+    adds_split = len(splits) > 1 and SPLIT not in map(folded, headers)
     entries: list[tuple[str, Entry]] = []
     rows: list[Line] = []
     for split_name, split in splits.items():
         table = split.with_format("arrow")[:]
         texts = [_texts(table[header], features[header]) for header in headers]
+        texts += [[split_name] * len(table)] * adds_split
         for index, cells in enumerate(map(list, zip(*texts, strict=True))):
             rows.append((len(rows) + 1, cells))
             for column in audio_columns:
@@ -126,7 +130,7 @@ def _read_as_table(splits: Mapping[str, Dataset], name: str, options: TableOptio
                     audio = _audio(table[column][index], where)
                     entries.append((column, Entry(len(rows), cells, audio, where)))
 
-    sheet, findings = Sheet(File.at(Path(name)), headers, rows), Findings()
+    sheet, findings = Sheet(File.at(Path(name)), headers + [SPLIT] * adds_split, rows), Findings()
     layout = find_layout(sheet, options, audio_columns=list(map(headers.index, audio_columns)))
     check_cells(sheet, layout, findings)
     for column, entry in entries:

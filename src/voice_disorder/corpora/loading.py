@@ -19,6 +19,7 @@ from voice_disorder.corpora.public.svd import read_svd
 from voice_disorder.corpora.public.voiced import read_voiced
 from voice_disorder.corpora.records import Findings, TableOptions
 from voice_disorder.corpora.source import Source, absolute
+from voice_disorder.corpora.splits import with_split_names
 from voice_disorder.locations import hub_name
 from voice_disorder.storage import digest
 
@@ -50,7 +51,8 @@ def load_corpus(source: str | Path | Sequence[str | Path], **options: Any) -> Da
     """
     sources = [source] if isinstance(source, str | Path) else source
     readings = [read_corpus(item, TableOptions(**options)) for item in sources]
-    return combine_corpora([_logged(reading) for reading in readings])
+    datasets = [_logged(reading) for reading in readings]
+    return combine_corpora(with_split_names(datasets, list(map(absolute, sources))))
 
 
 def read_corpus(source: str | Path, options: TableOptions | None = None) -> Reading:

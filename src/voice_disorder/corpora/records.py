@@ -36,6 +36,8 @@ class TableOptions:
         name: The corpus's name, which starts its ids.
         table: The table that describes a folder or zip.
         encoding: That of a text table which is neither UTF-8 nor UTF-16.
+        target: The column to be predicted. Unless it is `status`, a word such as `ALS` under Group
+            or Diagnosis need not be explained as healthy or pathological.
 
     Example:
         >>> TableOptions(columns={"speaker": "Pat Nr"}, values={"1": "pathological"})
@@ -49,6 +51,7 @@ class TableOptions:
     name: str | None = None
     table: str | Path | None = None
     encoding: str | None = None
+    target: str | None = None
 
 
 def column_hint(name: str, header: str = "HEADER") -> str:

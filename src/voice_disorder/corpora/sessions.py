@@ -11,12 +11,14 @@ from voice_disorder.audio.sessions import with_standard_types
 from voice_disorder.audio.settings import ClipSettings
 from voice_disorder.corpora.records import column_hint
 from voice_disorder.corpora.text import counted, folded, listed
-from voice_disorder.model.task import STATUS, Task
+from voice_disorder.model.task import HEALTHY, STATUS, Task
 
 MAX_CODES = 10  # so few different whole numbers, each of them repeated, stand for classes
 FACTS = ["speaker", "corpus", "status", "diagnosis", "age", "sex", "site", "date"]
 # Where a corpus that is named after its folder was read from: two such names may be the same.
 SOURCE_DIGEST = "source_digest"
+# A table's word for a healthy voice under Diagnosis, which `diagnosis` leaves out.
+HEALTHY_DIAGNOSIS = "table_diagnosis"
 ROW_COLUMNS = {"audio", "recording_type", "origin", "source_speakers", SOURCE_DIGEST}
 
 Classes = int | list[str] | Mapping[str, list[str] | None] | None
@@ -97,7 +99,7 @@ def with_target(
     """The sessions that have a label, with it in `label`; the labels; and what was dropped.
 
     A column of numbers is predicted as a number, for healthy speakers too: it has no labels, and
-    `label` is a float. Classes are learnt on patients only, from sessions with exactly one value.
+    `label` is a float. Classes are learnt from all sessions with exactly one value.
     `Task.of(target, labels)` gives the kind.
 
     Args:
@@ -112,7 +114,9 @@ def with_target(
         >>> rated, labels, notes = with_target(session_table(corpus), "capev_severity")
     """
     if target not in sessions:
-        alike = [name for name in sessions if folded(name) == folded(target)]
+        # A header that the toolkit needs for itself, such as `label`, was read as `table_label`.
+        alike = [name for name in sessions if folded(name.removeprefix("table_")) == folded(target)]
+        alike = [name for name in alike if folded(name) == folded(target)] or alike
         if len(alike) != 1:
             raise ValueError(
                 f"There is no column {target!r} to predict. There are: {listed(sessions, 40)}."
@@ -156,9 +160,14 @@ def _with_number(sessions: pd.DataFrame, target: str) -> tuple[pd.DataFrame, lis
 def _with_classes(
     sessions: pd.DataFrame, target: str, classes: Classes, min_speakers: int
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
-    is_patient = ~sessions["status"].isin(["healthy"])
-    patients = sessions[is_patient]
-    values = [_texts(value) for value in patients[target]]
+    values = [_texts(value) for value in sessions[target]]
+    is_healthy = sessions["status"].isin([HEALTHY]).tolist()
+    if target == "diagnosis" and HEALTHY_DIAGNOSIS in sessions:
+        said = sessions[HEALTHY_DIAGNOSIS]
+        usual = _texts(list(said.mode()[:1]))
+        values = [
+            own or usual * has_word for own, has_word in zip(values, said.notna(), strict=True)
+        ]
     spellings: dict[str, str] = {}
     if isinstance(classes, Mapping):
         spellings, classes = _group_of_each(classes), [name for name in classes if classes[name]]
@@ -166,7 +175,7 @@ def _with_classes(
         spellings.setdefault(folded(text), text)
     names = [{spellings[folded(text)] for text in texts} for texts in values]
     single = [min(found) if len(found) == 1 else None for found in names]
-    people = set(zip(single, patients.get("speaker", patients.index), strict=True))
+    people = set(zip(single, sessions.get("speaker", sessions.index), strict=True))
     speakers = Counter(name for name, _ in people if name)
     labels, too_small = _choose_classes(speakers, classes, target), []
     if isinstance(classes, int) and sum(speakers[name] >= min_speakers for name in labels) > 1:
@@ -174,11 +183,12 @@ def _with_classes(
         labels = [name for name in labels if name not in too_small]
     chosen = {folded(label): label for label in labels}
     label = pd.Series(
-        [name and chosen.get(folded(name)) for name in single], patients.index, object
+        [name and chosen.get(folded(name)) for name in single], sessions.index, object
     )
+    unnamed = [healthy for healthy, found in zip(is_healthy, names, strict=True) if not found]
     dropped = {
-        "of healthy speakers, as classification assumes a disorder": int((~is_patient).sum()),
-        f"without a {target}": sum(not found for found in names),
+        f"of healthy speakers, who have no {target}": sum(unnamed),
+        f"without a {target}": len(unnamed) - sum(unnamed),
         f"with more than one {target}": sum(len(found) > 1 for found in names),
         "of other classes": sum(bool(name) and folded(name or "") not in chosen for name in single),
     }
@@ -190,7 +200,7 @@ def _with_classes(
     notes += [
         f"No session has {n} as its only {target}." for n in labels if folded(n) not in present
     ]
-    return patients.assign(label=label)[label.notna()].reset_index(drop=True), labels, notes
+    return sessions.assign(label=label)[label.notna()].reset_index(drop=True), labels, notes
 
 
 def _group_of_each(groups: Mapping[str, list[str] | None]) -> dict[str, str]:
@@ -229,9 +239,9 @@ def _choose_classes(
     else:
         labels = list({folded(name): name for name in classes}.values())
     if len(labels) < 2:
-        raise ValueError(f"Classifying {target} needs at least 2 classes. Patients have: {found}.")
+        raise ValueError(f"Classifying {target} needs at least 2 classes. Found: {found}.")
     if not {folded(name) for name in counts} & {folded(name) for name in labels}:
-        raise ValueError(f"No patient has {listed(labels)} as the only {target}. Found: {found}.")
+        raise ValueError(f"No session has {listed(labels)} as the only {target}. Found: {found}.")
     return labels
 
 

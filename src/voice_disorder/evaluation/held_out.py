@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from voice_disorder.corpora import CREDITS, same_ids
+from voice_disorder.corpora.splits import TEST
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.scope import column
 from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB, SIGNATURES
@@ -210,6 +211,7 @@ def _find_run(model_folder: str) -> Run | None:
 def _training_sessions(folder: Path) -> pd.DataFrame:
     names = ["session", "speaker", "fold"]
     sessions = _read(folder / "folds.csv", names)[names].fillna({"fold": ""})
+    sessions = sessions[sessions["fold"] != TEST].reset_index(drop=True)  # of the study's own split
     if (folder / "predictions.csv").is_file():
         facts = _read(folder / "predictions.csv", ["session"]).filter(["session", "age", "sex"])
         sessions = sessions.merge(facts, "left", on="session")

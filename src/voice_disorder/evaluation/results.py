@@ -53,6 +53,7 @@ def write_evaluation(
     ratings: Mapping[str, str] | None = None,
     raters: str | Path | None = None,
     robustness: Mapping[str, Any] | None = None,
+    losses: pd.DataFrame | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Write predictions.csv, metrics.json and report.html, and return the metrics.
@@ -70,6 +71,7 @@ def write_evaluation(
         ratings: By rating's name, the column that holds the panel's mean.
         raters: A CSV file of each clinician's ratings, to compare the model with.
         robustness: By condition, what `answer_changes` returned.
+        losses: Of fine-tuning: rows with `expert`, `part`, `step`, and `loss` or `eval_loss`.
         seed: For the bootstrap and the baselines' folds.
 
     Example:
@@ -96,7 +98,7 @@ def write_evaluation(
     metrics["verdicts"] = [*caveats, *report_verdicts(scored, metrics)]
     as_json = json.dumps(metrics, indent=1, ensure_ascii=False, allow_nan=False)
     counted = scored[scope.in_scope(scored, task)]
-    report = evaluation_page(metrics, counted, title, facts or {}, caveats)
+    report = evaluation_page(metrics, counted, title, facts or {}, caveats, losses)
     write_table(output / "predictions.csv", _predictions(scored, task, ratings))
     if SIGNATURES in scored:
         write_table(output / SIGNATURES_FILE, scored[["session", SIGNATURES]])

@@ -42,8 +42,9 @@ from voice_disorder.evaluation.robustness import (
     perturbed,
     real_room,
 )
+from voice_disorder.locations import hub_errors, hub_name
 from voice_disorder.model.configuration import VoiceDisorderConfig
-from voice_disorder.model.task import HEALTHY, Task
+from voice_disorder.model.task import HEALTHY, STATUS, Task
 from voice_disorder.screening.loading import load_pipeline, model_source
 from voice_disorder.screening.rows import answer_row
 from voice_disorder.storage import check_output, write_table
@@ -151,6 +152,15 @@ def evaluate_model(
     else:
         write_table(output / REFUSALS_FILE, refusals)
     return metrics
+
+
+def model_target(model: str | Path | None) -> str:
+    """The column that a model predicts, which decides what its corpus's table must make clear."""
+    source = model_source(model)
+    source, revision = hub_name(source) or (source, None)
+    with hub_errors(f"Could not load {model or 'the default model'}"):
+        settings, _ = VoiceDisorderConfig.get_config_dict(source, revision=revision)
+    return settings.get("target", STATUS)
 
 
 @dataclass

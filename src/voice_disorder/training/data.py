@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -15,15 +15,19 @@ from voice_disorder.corpora import (
     assign_folds,
     find_duplicates,
     of_types,
+    own_split,
     session_table,
     speaker_groups,
     with_target,
 )
-from voice_disorder.corpora.records import value_hint
+from voice_disorder.corpora.records import NAME_HINT, value_hint
 from voice_disorder.corpora.sessions import with_same_recordings
-from voice_disorder.corpora.text import listed
+from voice_disorder.corpora.splits import TEST, TRAIN, check_apart
+from voice_disorder.corpora.text import counted, listed
 from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
 from voice_disorder.enrich.rows import undecoded
+from voice_disorder.enrich.settings import SynthesisSettings
+from voice_disorder.enrich.synthesizers.base import synthesizer_class
 from voice_disorder.evaluation.recordings import with_recording_facts
 from voice_disorder.model.answer import SHARED_EXPERT, SPOILT
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
@@ -61,6 +65,7 @@ class TrainingData:
     ratings: dict[str, RatingRecipe]  # those of the recipe that the corpus has
     notes: list[str]
     has_given_splits: bool
+    test_speakers: set[str]  # of the study's own split; nothing learns from them
     licences: list[str] = field(default_factory=list)
     inherited: list[str] = field(default_factory=list)  # the experts whose heads are trained on
     spoilt: dict[str, int] = field(default_factory=dict)  # by condition, its split
@@ -69,9 +74,18 @@ class TrainingData:
     def problems(self) -> list[Problem]:
         return [problem for problem in (self.detection, self.problem) if problem]
 
+    @property
+    def training_speakers(self) -> set[str]:
+        """Those of the final model."""
+        return set(self.groups.index) - self.test_speakers
+
+    def trained_on(self, problem: Problem) -> pd.DataFrame:
+        """The final model's sessions."""
+        return problem.sessions[~problem.sessions["speaker"].isin(self.test_speakers)]
+
     def speakers_apart_from(self, sessions: pd.DataFrame) -> set[str]:
         held_out = self.groups[sessions["speaker"]]
-        return set(self.groups.index[~self.groups.isin(held_out)])
+        return set(self.groups.index[~self.groups.isin(held_out)]) - self.test_speakers
 
     def clips_of(self, speakers: set[str]) -> pd.DataFrame:
         """The clips that owe nothing to anyone else."""
@@ -111,7 +125,8 @@ def heard_by(expert: str, sessions: pd.DataFrame) -> pd.Series:
 def _weights(examples: pd.DataFrame, task: Task) -> pd.Series:
     """For each recording type, the classes weigh alike in every corpus and in all together.
 
-    Otherwise an expert gains by knowing the corpus, or that its own recording exists.
+    Otherwise an expert gains by knowing the corpus, or that its own recording exists. Rows that
+    would teach detection only their source weigh nothing.
     """
     if not task.labels:
         return pd.Series(1.0, examples.index)
@@ -119,8 +134,26 @@ def _weights(examples: pd.DataFrame, task: Task) -> pd.Series:
     cell = examples.groupby(["recording_type", "corpus", "label"])["speaker"]
     speakers = cell.transform("nunique")
     weights = corpus * speakers / (speakers + FEW_SPEAKERS) / cell.transform("size")
+    if task.target == STATUS:
+        weights = weights[~_lack_controls(examples)]
     weights /= weights.groupby([examples["recording_type"], examples["label"]]).transform("sum")
-    return weights / weights.groupby(examples["recording_type"]).transform("mean")
+    weights /= weights.groupby(examples["recording_type"]).transform("mean")
+    return weights.reindex(examples.index, fill_value=0.0)
+
+
+def _lack_controls(examples: pd.DataFrame) -> pd.Series:
+    """The rows of a corpus that has nothing to set against them, where another has both classes.
+
+    Healthy voices get hoarse copies, but no patient's voice can be made healthy, and no synthesizer
+    makes a study's own type.
+    """
+    kinds, labels = examples["recording_type"], examples["label"]
+    real_labels = labels.where(~examples["made_hoarse"])
+    cells = [kinds, examples["corpus"]]
+    has_both = real_labels.groupby(cells).transform("nunique") > 1
+    is_one_sided = labels.groupby(cells).transform("nunique") == 1
+    is_uncovered = (labels == PATHOLOGICAL) | ~kinds.isin(RECORDING_TYPES)
+    return is_one_sided & is_uncovered & has_both.groupby(kinds).transform("any")
 
 
 def read_training_data(
@@ -142,14 +175,21 @@ def read_training_data(
     alike, notes = (
         with_same_recordings(everyone, real) if recipe.same_recordings else (everyone, [])
     )
-    min_speakers = 1 if "fold" in everyone else recipe.folds
+    sides = own_split(real, recipe.split)
+    min_speakers = 1 if "fold" in everyone or sides is not None else recipe.folds
     sessions, labels, left_out = with_target(alike, recipe.target, recipe.classes, min_speakers)
     notes += left_out
     for note in notes:
         logger.info(note)
     notes += unheard
-    assign_folds(sessions, recipe.folds, recipe.seed)  # too small a class is said at once
     problems = [Problem(Task.of(recipe.target, labels), sessions)]
+    logger.info(_cohort(problems[0]))
+    _folds(problems[0], everyone, sides, recipe)  # too small a class is said at once
+    if not labels and (recipe.detection_first or (recipe.synthesis and given is None)):
+        needy = "detection_first" if recipe.detection_first else "synthesis"
+        raise ValueError(f"{needy} needs a target with classes, not a number.")
+    if recipe.synthesis and given is None:
+        _check_synthesizer(real, recipe.synthesis)
     if recipe.detection_first:
         problems.append(Problem(Task.of(STATUS), with_target(everyone, STATUS)[0]))
     ratings = _ratings_in(sessions, recipe) if labels else {}
@@ -180,17 +220,86 @@ def read_training_data(
     for problem in problems:
         problem.sessions = with_recording_facts(problem.sessions, pd.DataFrame(clips.facts))
     sessions = problems[0].sessions
-    sessions["fold"] = assign_folds(sessions, recipe.folds, recipe.seed, together)
+    sessions["fold"] = _folds(problems[0], everyone, sides, recipe, together)
     pattern = recipe.unscored_sessions or ""
     sessions["is_scored"] = [not fnmatchcase(name, pattern) for name in sessions["session"]]
     sessions["speaker_group"] = sessions["speaker"].map(groups)
     detection = problems[1] if recipe.detection_first else None
+    tested = set() if sides is None else set(sides.index[sides == TEST])
     data = TrainingData(
-        problems[0], detection, clips, groups, together, ratings, notes, given is not None
+        problems[0], detection, clips, groups, together, ratings, notes, given is not None, tested
     )
+    real = _of_sessions(real, pd.concat(map(data.trained_on, problems)))
     with processes().main_process_first():
         _enrich(data, real, given, recipe)
+    for problem in problems:
+        for note in _patients_only_notes(data, problem):
+            logger.warning(note)
+            notes.append(note)
     return data
+
+
+def _cohort(problem: Problem) -> str:
+    sessions, task = problem.sessions, problem.task
+    sizes = sessions["label"].value_counts()
+    values = (
+        listed((f"{sizes.get(label, 0):,} {label}" for label in task.labels), 20)
+        if task.labels
+        else f"a number from {sizes.index.min():g} to {sizes.index.max():g}"
+    )
+    speakers = counted(sessions["speaker"].nunique(), "speaker")
+    return f"{task.target}: {counted(len(sessions), 'session')} of {speakers} ({values})."
+
+
+def _folds(
+    problem: Problem,
+    everyone: pd.DataFrame,
+    sides: pd.Series | None,
+    recipe: Recipe,
+    together: Iterable[tuple[str, str]] = (),
+) -> np.ndarray:
+    """Each session's fold or, with the study's own split, its side."""
+    sessions, task = problem.sessions, problem.task
+    if sides is None:
+        return assign_folds(sessions, recipe.folds, recipe.seed, together)
+    check_apart(sides, everyone, together)
+    folds = sessions["speaker"].map(sides)
+    if empty := {TRAIN, TEST} - set(folds):
+        raise ValueError(f"No usable session of the {min(empty)} split has a {task.target}.")
+    unlearnt = set(sessions["label"]) - set(sessions["label"][folds == TRAIN])
+    if task.labels and unlearnt:
+        raise ValueError(
+            f"The class {min(unlearnt)} is in the test split only: it cannot be learnt."
+        )
+    return folds.to_numpy(object)
+
+
+def _check_synthesizer(real: Dataset, settings: SynthesisSettings) -> None:
+    """A licence, checkpoint or language that it lacks is named before any recording is read."""
+    synthesizer = synthesizer_class(settings.synthesizer)(settings)
+    for kind, corpus in set(zip(real["recording_type"][:], real["corpus"][:], strict=True)):
+        if kind in RECORDING_TYPES:
+            synthesizer.cache_key(kind, corpus)
+
+
+def _patients_only_notes(data: TrainingData, problem: Problem) -> Iterator[str]:
+    if problem.task.target != STATUS:
+        return
+    examples = data.examples(problem, data.clips_of(data.training_speakers))
+    corpora = examples.groupby("corpus")
+    for name in corpora.groups:
+        own = corpora.get_group(name)
+        if not (own["label"] == PATHOLOGICAL).all():
+            continue
+        use = (
+            "No corpus has both classes, so the model may learn the source in place of the voice."
+            if own["weight"].any()
+            else "They teach ratings but not detection, which would learn their source from them."
+        )
+        yield (
+            f"{name} has patients only. {use} If another corpus holds their controls, read the "
+            f"two as one with {NAME_HINT}."
+        )
 
 
 def _real_and_derived(
@@ -281,8 +390,9 @@ def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, reci
             spoilt = augment(real, augmentation, method=condition, num_proc=workers, **some)
             data.spoilt[condition] = add(spoilt, [])
     for problem in data.problems:
-        task, sessions = problem.task, problem.sessions
+        task, sessions = problem.task, data.trained_on(problem)
         folds = dict(sessions[["speaker", "fold"]].to_numpy()) if problem is data.problem else None
+        folds = folds and dict.fromkeys(folds, 0) if data.test_speakers else folds
         # A voice that was made hoarse has no diagnosis, and no known rating.
         wanted = (
             task.target == STATUS

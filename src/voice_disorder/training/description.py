@@ -11,6 +11,7 @@ from voice_disorder.evaluation.held_out import (
 from voice_disorder.locations import hub_name
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.model.task import PATHOLOGICAL, STATUS, Classification
 from voice_disorder.training.data import TrainingData
 from voice_disorder.training.recipe import CLIP_KEYS, Recipe
 
@@ -22,9 +23,9 @@ def training_record(
 ) -> dict[str, Any]:
     """`config.training`. A model inherits the corpora and licences of the one it starts from."""
     inherited = base.training if base else {}
-    sessions = data.problem.sessions
+    sessions = data.trained_on(data.problem)
     classes = len(data.problem.task.labels)
-    corpora = {name for problem in data.problems for name in problem.sessions["corpus"]}
+    corpora = {name for problem in data.problems for name in data.trained_on(problem)["corpus"]}
     start = recipe.start_from or ""
     is_named = hub_name(start) or (start == "default" and not Path(start).exists())
     record = {
@@ -37,6 +38,10 @@ def training_record(
         "base_model": start if is_named else None,
         "signatures": inherited.get("signatures", {}) | sample_signatures(sessions),
     } | ({"base_corpora": inherited.get("corpora", [])} if base else {})
+    if isinstance(data.problem.task, Classification):
+        record["patients_only"] = bool(sessions[STATUS].isin([PATHOLOGICAL]).all())
+    if data.test_speakers:
+        record["test_speakers"] = data.problem.sessions["speaker"].nunique() - record["speakers"]
     return record | ({"class_groups": recipe.class_groups} if recipe.class_groups else {})
 
 
@@ -72,8 +77,11 @@ def run_facts(config: VoiceDisorderConfig, data: TrainingData, recipe: Recipe) -
     folds = data.problem.sessions["fold"].nunique()
     chosen = "" if recipe.only_folds is None else f"; only {recipe.only_folds} run"
     origins = data.clips.table["origin"][data.clips.table["split"].isin(data.problem.splits)]
-    facts = {
-        "Folds": f"{folds}, by speaker, seed {recipe.seed}{chosen}",
+    testing = {"Folds": f"{folds}, by speaker, seed {recipe.seed}{chosen}"}
+    if tested := config.training.get("test_speakers"):
+        trained = config.training["speakers"]
+        testing = {"Split": f"the study's own: {trained:,} training and {tested:,} test speakers"}
+    facts = testing | {
         "Training recordings": ", ".join(
             f"{n:,} {kind}" for kind, n in origins.value_counts().items()
         ),

@@ -12,6 +12,7 @@ from voice_disorder.evaluation import in_scope
 from voice_disorder.evaluation.metrics.scope import pooled_corpora
 from voice_disorder.model.answer import answers
 from voice_disorder.model.batching import WindowFeatures
+from voice_disorder.model.loss import UNLABELLED
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY
 from voice_disorder.screening.rows import answer_row
@@ -161,7 +162,9 @@ class Fitter:
         if problem.task.labels:
             weights = rows["weight"] * per_window
             # Derived clips add no speaker, so they do not loosen the prior.
-            weights *= rows.groupby(["session", "recording_type"]).ngroups / weights.sum()
+            weights *= (
+                rows[weights > 0].groupby(["session", "recording_type"]).ngroups / weights.sum()
+            )
             rows = rows.assign(index=_indices(problem, rows), weight=weights)
             heads.fit_classifier(expert, standard, rows, settings, anchored)
         if model.config.ratings:
@@ -185,6 +188,8 @@ class Fitter:
         def for_the_model(rows: pd.DataFrame) -> pd.DataFrame:
             labels = _indices(problem, rows) if problem.task.labels else rows["label"].astype(float)
             table = pd.DataFrame({"labels": labels, "weights": rows["weight"]}, rows.index)
+            # A weight is that of the ratings too.
+            table.loc[rows["weight"] == 0, ["labels", "weights"]] = UNLABELLED, 1.0
             if problem.task.labels and model.config.ratings:
                 truth, weights = rating_targets(model, self.data, rows)
                 # The loss has no weight for a rating, so only some presumed ones are given.
@@ -206,7 +211,7 @@ class Fitter:
     ) -> None:
         """Under heads that know nothing, the first steps would move the backbone at random."""
         settings = self.recipe.for_expert(name)
-        shuffled = examples.sample(frac=1, random_state=self.recipe.seed)
+        shuffled = examples[examples["weight"] > 0].sample(frac=1, random_state=self.recipe.seed)
         # Of each class alike: one that the sample lacked would start out impossible.
         rank = shuffled.groupby("label").cumcount().sort_values(kind="stable")
         sample = shuffled.loc[rank.index[:CLIPS_TO_START_HEADS]]

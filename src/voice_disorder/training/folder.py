@@ -76,6 +76,18 @@ class RunFolder:
         write_text(self.work / part / "scores.json", json.dumps(columns))
         self._drop_checkpoints(part)
 
+    def losses(self) -> pd.DataFrame | None:
+        """What the `Trainer` logged for each expert of each model; None if none was fine-tuned."""
+        rows = [
+            entry | {"expert": state.parent.name.replace("-", " expert, "), "part": str(state)}
+            for pattern in ("folds/*/*", "final/*")
+            for state in sorted(self.work.glob(f"{pattern}/trainer_state.json"))
+            for entry in _read(state)["log_history"]
+            if entry.keys() & {"loss", "eval_loss"}
+        ]
+        columns = ["expert", "part", "step", "loss", "eval_loss"]
+        return pd.DataFrame(rows, columns=columns) if rows else None
+
     def finish(self) -> None:
         self._drop_checkpoints("final")
         (self.path / FOLDS).unlink(missing_ok=True)

@@ -107,7 +107,8 @@ def _set_weights(
 
     weights = np.ones(1)
     for count in range(2, len(types) + 1):
-        shares = np.linspace(0.8, 0.2, 7) * 2 / count
+        # A study's own task may carry nearly all of a number, or nearly nothing.
+        shares = np.linspace(0.8, 0.2, 7) if count == 2 else np.linspace(0.95, 0.05, 10)
         weights = min((np.append(weights * (1 - share), share) for share in shares), key=error)
     scale["weights"] = dict(zip(types, weights.round(3).tolist(), strict=True))
 

@@ -88,6 +88,7 @@ class Recipe(Strict):
     raters: str | None
     skip_unusable: bool
 
+    split: str | None
     folds: int = Field(ge=2)
     unscored_sessions: str | None
     only_folds: list[NonNegativeInt] | None = Field(min_length=1)
@@ -129,6 +130,11 @@ class Recipe(Strict):
         """By class, the target's values that it joins, if `classes` is such a mapping."""
         groups = self.classes if isinstance(self.classes, dict) else {}
         return {name: values for name, values in groups.items() if values}
+
+    @property
+    def label_column(self) -> str:
+        """What a table's reader must understand: the status too, if detection is learnt first."""
+        return STATUS if self.detection_first else self.target
 
     @property
     def own_types(self) -> list[str]:
@@ -173,6 +179,12 @@ class Recipe(Strict):
             ),
             "classes needs a target other than status": self.classes and detects,
             "detection_first needs a target other than status": (self.detection_first and detects),
+            "detection_first on a frozen backbone needs experts with a hidden_size": (
+                self.detection_first
+                and self.mode == "frozen"
+                and not self.start_from
+                and not all(self.for_expert(name).hidden_size for name in self.experts)
+            ),
             "a CNN is trained from scratch, so it needs mode: full": (
                 self.mode != "full" and any(e.backbone in ("cnn-1d", "cnn-2d") for e in experts)
             ),

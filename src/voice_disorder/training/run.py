@@ -11,14 +11,17 @@ from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 
 from voice_disorder.corpora import load_corpus
+from voice_disorder.corpora.splits import TEST
 from voice_disorder.evaluation import learnt_nothing, write_evaluation
+from voice_disorder.evaluation.held_out import SIGNATURES_FILE
 from voice_disorder.evaluation.metrics.ratings import read_raters
+from voice_disorder.evaluation.recordings import SIGNATURES
 from voice_disorder.hub.cards import model_card
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.saving import mark_run
 from voice_disorder.screening.loading import load_model
-from voice_disorder.storage import digest
+from voice_disorder.storage import digest, write_table
 from voice_disorder.training.data import TrainingData, read_training_data
 from voice_disorder.training.description import applied_settings, base_model_caveat, run_facts
 from voice_disorder.training.features import weights_digest
@@ -26,7 +29,7 @@ from voice_disorder.training.fitting import Fitter, inner_folds
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import CLIP_KEYS, Recipe, RecipeSource, load_recipe
-from voice_disorder.training.start import can_teach, starting_model
+from voice_disorder.training.start import can_teach, check_backbones, starting_model
 from voice_disorder.training.trainer import training_arguments
 
 logger = logging.getLogger(__name__)
@@ -42,6 +45,8 @@ def train(
     **settings: Any,
 ) -> dict[str, Any]:
     """Cross-validate a recipe, fit the final model, and return the metrics. A killed run resumes.
+
+    A corpus with its own train and test split is trained on the one and scored on the other.
 
     Args:
         corpus: What `load_corpus` returns or takes, which is enriched as the recipe says; or
@@ -61,7 +66,7 @@ def train(
     recipe = load_recipe(given, {**(overrides or {}), **settings})
     folder = RunFolder(Path(output).expanduser(), recipe, overwrite)
     if not isinstance(corpus, Dataset | Mapping):
-        corpus = load_corpus(corpus)
+        corpus = load_corpus(corpus, target=recipe.label_column)
     metrics = run_recipe(corpus, recipe, folder)
     if reason := learnt_nothing(metrics):
         logger.warning(reason)
@@ -78,6 +83,9 @@ def run_recipe(
     if recipe.mode != "frozen":
         training_arguments(recipe, recipe.experts[0], folder.work, evaluates=True)
     base = load_model(recipe.start_from) if recipe.start_from else None
+    if base is None:
+        with state.main_process_first():
+            check_backbones(recipe)
     hearing = recipe.model_dump(include=CLIP_KEYS)
     extractor = base.extractor if base else VoiceDisorderFeatureExtractor(**hearing)
     extractor.own_types = recipe.own_types
@@ -88,9 +96,10 @@ def run_recipe(
     fingerprint = _fingerprint(data, start)
     if metrics := folder.earlier_metrics(fingerprint):
         return metrics
-    folds = _folds_to_run(sessions, recipe)
-    for tested in folds.values() if recipe.calibrate or recipe.mode != "frozen" else ():
-        inner_folds(data, recipe, data.speakers_apart_from(tested))
+    folds = {} if data.test_speakers else _folds_to_run(sessions, recipe)
+    for speakers in list(map(data.speakers_apart_from, folds.values())) or [data.training_speakers]:
+        if recipe.calibrate or recipe.mode != "frozen":
+            inner_folds(data, recipe, speakers)
     fitter = Fitter(start.to(state.device), data, recipe)  # type: ignore[arg-type]
     state.wait_for_everyone()
     if state.is_main_process:
@@ -106,7 +115,7 @@ def run_recipe(
                 model.save_pretrained(folder.work / part / "model", with_code=False)
             if state.is_main_process:
                 folder.write_scores(part, scores)
-        return tested.drop(columns=scores.columns[1:], errors="ignore").merge(scores, on="session")
+        return _with_scores(tested, scores)
 
     count = sessions["fold"].nunique()
     by_fold = [
@@ -118,9 +127,12 @@ def run_recipe(
         for index, (name, tested) in enumerate(_corpora_to_leave_out(data, recipe).items())
     }
     final = None
-    if recipe.final_model:
-        logger.info("Final model")
-        final = fitter.fit(set(data.groups.index), folder.work / "final")
+    if recipe.final_model or data.test_speakers:
+        logger.info("Training on the training split" if data.test_speakers else "Final model")
+        final = fitter.fit(data.training_speakers, folder.work / "final")
+        if data.test_speakers:
+            tested = sessions[(sessions["fold"] == TEST) & sessions["is_scored"]]
+            by_fold = [_with_scores(tested, fitter.score(final, tested))]
 
         detects = final.config.task.positive is not None
         is_unset = detects and not (
@@ -134,12 +146,13 @@ def run_recipe(
 
     if state.is_main_process:
         scored = pd.concat(by_fold).set_index("session")
+        method = "The test split of" if data.test_speakers else "Cross-validation on"
         caveat, is_test = base_model_caveat(base, data) if base else (None, True)
         metrics = write_evaluation(
             scored.loc[sessions["session"][sessions["session"].isin(scored.index)]].reset_index(),
             folder.work,
             task=data.problem.task,
-            title=f"Cross-validation on {', '.join(sessions['corpus'].unique())}",
+            title=f"{method} {', '.join(scored['corpus'].unique())}",
             facts=run_facts(start.config, data, recipe),
             notes=data.notes,
             caveats=[caveat] if caveat else [],
@@ -147,9 +160,12 @@ def run_recipe(
             left_out_corpora=left_out,
             ratings={name: rating.column for name, rating in data.ratings.items()},
             raters=recipe.raters,
+            losses=folder.losses(),
             seed=recipe.seed,
         )
-        if final is not None:
+        # Also of the sessions that were trained on but not scored.
+        write_table(folder.work / SIGNATURES_FILE, sessions[["session", SIGNATURES]])
+        if final is not None and recipe.final_model:
             final.card = model_card(final.config, metrics, applied_settings(recipe, data))
             final.save_pretrained(folder.work / "model")
             mark_run(folder.work)
@@ -157,11 +173,15 @@ def run_recipe(
     return broadcast_object_list([metrics])[0]
 
 
+def _with_scores(sessions: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    return sessions.drop(columns=scores.columns[1:], errors="ignore").merge(scores, on="session")
+
+
 def _all_training_sessions(data: TrainingData) -> pd.DataFrame:
     sessions = data.problem.sessions
     if data.detection is None:
         return sessions
-    others = data.detection.sessions
+    others = data.trained_on(data.detection)
     return pd.concat(
         [sessions, others[~others["speaker"].isin(sessions["speaker"])].assign(fold="none")]
     )
@@ -181,7 +201,7 @@ def _folds_to_run(sessions: pd.DataFrame, recipe: Recipe) -> dict[int, pd.DataFr
 
 def _corpora_to_leave_out(data: TrainingData, recipe: Recipe) -> dict[str, pd.DataFrame]:
     sessions, chosen = data.problem.sessions, {}
-    if not recipe.leave_one_corpus_out or sessions["corpus"].nunique() < 2:
+    if data.test_speakers or not recipe.leave_one_corpus_out or sessions["corpus"].nunique() < 2:
         return {}
     for name, tested in sessions.groupby("corpus", sort=False):
         if not tested["is_scored"].any():

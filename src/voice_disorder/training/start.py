@@ -1,6 +1,7 @@
 """The model that every fold starts from: its experts and their weights."""
 
 import copy
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,12 @@ from transformers import set_seed
 from voice_disorder.audio.sessions import RECORDING_TYPES, is_held_vowel
 from voice_disorder.locations import hub_name
 from voice_disorder.model.answer import SHARED_EXPERT
-from voice_disorder.model.checkpoints import FROM_SCRATCH, describe_backbone, load_pretrained
+from voice_disorder.model.checkpoints import (
+    FROM_SCRATCH,
+    build_backbone,
+    describe_backbone,
+    load_pretrained,
+)
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.gates import RatingScale
 from voice_disorder.model.modeling import VoiceDisorderModel
@@ -23,6 +29,8 @@ from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData, heard
 from voice_disorder.training.description import training_record
 from voice_disorder.training.ratings import rated_speakers
 from voice_disorder.training.recipe import Recipe
+
+logger = logging.getLogger(__name__)
 
 MIN_SPEAKERS_TO_LEARN = 2
 # A numeric target may be predicted this share of its training range beyond that range.
@@ -67,6 +75,19 @@ def new_model(
         if source not in FROM_SCRATCH:
             load_pretrained(model.backbones[key], source, backbones[key]["revision"])
     return model
+
+
+def check_backbones(recipe: Recipe) -> None:
+    """Fetch and read each backbone, so that one that is missing is named before any long work."""
+    depths: dict[str, int] = {}
+    for settings in map(recipe.for_expert, recipe.experts):
+        depth = 0 if settings.layers == "last" else max(settings.layers)
+        depths[settings.backbone] = max(depth, depths.get(settings.backbone, 0))
+    for backbone, depth in depths.items():
+        source, revision = _name_and_revision(backbone)
+        if source not in FROM_SCRATCH:
+            entry = describe_backbone(source, revision, depth)
+            load_pretrained(build_backbone(entry), source, entry["revision"])
 
 
 def continued_model(
@@ -200,12 +221,13 @@ def _name_and_revision(backbone: str) -> tuple[str, str | None]:
 def starting_model(
     data: TrainingData, recipe: Recipe, base: VoiceDisorderModel | None
 ) -> VoiceDisorderModel:
+    said = len(data.notes)
     names = _teachable_experts(data, recipe)
     _drop_sessions_without_expert(data, names)
-    if data.detection and not can_teach(data.detection.sessions, data.detection.task):
+    if data.detection and not can_teach(data.trained_on(data.detection), data.detection.task):
         raise ValueError("detection_first needs healthy speakers as well as patients.")
     for name, rating in list(data.ratings.items()):
-        if rated_speakers(data.problem.sessions, rating.column, names) < MIN_RATED_SPEAKERS:
+        if rated_speakers(data.trained_on(data.problem), rating.column, names) < MIN_RATED_SPEAKERS:
             del data.ratings[name]
             data.notes.append(
                 f"{rating.column} is not learnt: that takes {MIN_RATED_SPEAKERS} rated speakers "
@@ -213,8 +235,6 @@ def starting_model(
             )
     set_seed(recipe.seed)
     task, ratings = data.problems[0].task, _rating_scales(data)
-    if recipe.detection_first and not data.problem.task.labels:
-        raise ValueError("detection_first needs a target with classes, not a number.")
     if base:
         model = continued_model(base, recipe, names, task, ratings)
         data.inherited = [name for name in names if name in base.config.experts]
@@ -226,6 +246,8 @@ def starting_model(
         data.notes.append(
             f"The model does not rate {', '.join(lost)}, as the one it started from does."
         )
+    for note in data.notes[said:]:
+        logger.info(note)
     model.extractor = data.clips.extractor
     model.extractor.own_types = [name for name in recipe.own_types if name in names]
     is_linear = not all(settings["hidden_size"] for settings in model.config.experts.values())
@@ -239,7 +261,7 @@ def starting_model(
 
 
 def _teachable_experts(data: TrainingData, recipe: Recipe) -> list[str]:
-    sessions = data.problem.sessions
+    sessions = data.trained_on(data.problem)
     names: list[str] = []
     for name in recipe.experts:
         heard = sessions[heard_by(name, sessions)]

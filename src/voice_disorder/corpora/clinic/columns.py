@@ -114,10 +114,15 @@ def find_layout(sheet: Sheet, options: TableOptions, audio_columns: Sequence[int
     taken = {*layout.standard.values(), *layout.files}
     for column, header in enumerate(sheet.headers):
         if header and column not in taken:
-            while header in RESERVED or header in layout.other:
-                header = f"table_{header}"
-            layout.other[header] = column
+            layout.other[own_header(header, layout)] = column
     return layout
+
+
+def own_header(header: str, layout: Layout) -> str:
+    """The name under which one of the user's columns is kept."""
+    while header in RESERVED or header in layout.other:
+        header = f"table_{header}"
+    return header
 
 
 def _apply_options(layout: Layout, sheet: Sheet, options: TableOptions) -> set[str]:

@@ -12,7 +12,7 @@ from voice_disorder.corpora.clinic.cells import (
     possible_dates,
     typed_column,
 )
-from voice_disorder.corpora.clinic.columns import Entry, Layout, check_unused_column
+from voice_disorder.corpora.clinic.columns import Entry, Layout, check_unused_column, own_header
 from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, own_type, unknown_labels
 from voice_disorder.corpora.clinic.people import (
     assign_sessions,
@@ -25,6 +25,7 @@ from voice_disorder.corpora.clinic.sheet import Sheet
 from voice_disorder.corpora.clinic.vocabulary import (
     BIRTH_WORDS,
     NAME_HEADERS,
+    PATIENT_CODES,
     VAGUE_HEADERS,
     is_unknown,
     key,
@@ -40,6 +41,7 @@ from voice_disorder.corpora.records import (
     value_hint,
 )
 from voice_disorder.corpora.text import folded, listed, words
+from voice_disorder.model.task import STATUS
 
 T = TypeVar("T")
 
@@ -85,10 +87,25 @@ class Describer:
                 texts = ["" if is_unknown(text) else folded(text) for text in texts]
             for recording, value in zip(recordings, typed_column(texts), strict=True):
                 recording.other[name] = value
+        self._keep_own_words(recordings)
         self._assign_sessions(recordings, id_visits)
         lines = [entry.line for entry in self.entries]
         settle_sessions(recordings, lines, str(self.sheet.file.path), self.findings)
         self._check_healthy(recordings)
+
+    def _keep_own_words(self, recordings: list[Recording]) -> None:
+        """Keep the labels as they are written too, for a study that predicts `PD` against `HC`."""
+        for name in filter(self._has, ("status", "diagnosis")):
+            header, texts = self._header(name), self._texts(name)
+            if name == "diagnosis" and folded(header) == name:
+                # The standard column has the disorders. It lacks only the word for a healthy voice.
+                meant = _each(self.meanings.status, texts)
+                texts = [text if meant[text] == "healthy" else "" for text in texts]
+            if any(texts) and folded(header) != STATUS:
+                known = ["" if is_unknown(text) else text for text in texts]
+                header = own_header(name if folded(header) == name else header, self.layout)
+                for recording, value in zip(recordings, typed_column(known), strict=True):
+                    recording.other[header] = value
 
     def _assign_sessions(self, recordings: list[Recording], id_visits: list[str]) -> None:
         visits = ["" if is_unknown(text) else text for text in self._texts("visit")]
@@ -265,11 +282,16 @@ class Describer:
         meant = _each(self.meanings.status, texts)
         if column == "diagnosis":
             meant = {text: status for text, (status, _) in diagnoses.items()}
+        if "healthy" in meant.values():
+            meant |= {t: "pathological" for t in meant if not meant[t] and key(t) in PATIENT_CODES}
         if strange := [text for text in meant if meant[text] is None]:
             names_disorders = column == "status" and not self._has("diagnosis")
             names_disorders &= any(self.meanings.diagnosis(text)[0] for text in strange)
             header = self._header(column) if names_disorders else None
-            self.findings.objections.append(unknown_labels(self._where(column), strange, header))
+            if folded(self.options.target or STATUS) == STATUS:
+                self.findings.objections.append(
+                    unknown_labels(self._where(column), strange, header)
+                )
 
         statuses: list[str | None] = []
         for entry, text in zip(self.entries, texts, strict=True):

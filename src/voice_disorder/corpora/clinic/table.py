@@ -22,11 +22,11 @@ from voice_disorder.corpora.clinic.vocabulary import (
 from voice_disorder.corpora.files import File
 from voice_disorder.corpora.records import ELECTROGLOTTOGRAMS, OTHER_TASKS, TABLE_HINT, Findings
 from voice_disorder.corpora.source import Source
+from voice_disorder.corpora.splits import SPLIT, split_in_name
 from voice_disorder.corpora.text import folded, listed, words
 
 SUMMARY_ROWS = "summary rows"
 UNNAMED = "recordings that the table does not name"
-SPLIT_NAMES = {"train", "training", "validation", "valid", "val", "dev", "test", "testing", "eval"}
 FIGURE = re.compile(r"[(+\-±~=#]*\s*\d|.{0,40}[:=]\s*\d")
 ALSO_NAMES = {"max", "min", "sd", "media", "grand"}  # of people or of disorders
 GROUPS = STATUSES | SEXES
@@ -50,8 +50,8 @@ def find_sheet(source: Source) -> Sheet | None:
     for depth in sorted({len(table.parts) for table in named or source.tables}):
         level = [table for table in named or source.tables if len(table.parts) == depth]
         found = level if named else [t for t in level if _describes_recordings(source, t)]
-        if named and len(found) > 1 and _are_splits(found):
-            return _joined_splits([source.sheet(table) for table in found])
+        if splits := _split_names(found):
+            return _joined_splits([source.sheet(table) for table in found], splits)
         if len(found) > 1:
             raise ValueError(
                 f"{source.path} holds several tables: {listed(table.name for table in found)}. "
@@ -62,31 +62,35 @@ def find_sheet(source: Source) -> Sheet | None:
     return None
 
 
-def _are_splits(tables: list[File]) -> bool:
-    """As in an audio folder's train/ and test/, where an id means the same person in each."""
+def _split_names(tables: list[File]) -> list[str]:
+    """The splits of train.csv and test.csv, or of train/ and test/; none if they are not that."""
     folders = {table.path.parent for table in tables}
-    return (
-        len(folders) == len(tables)
-        and len({folder.parent for folder in folders}) == 1
-        and all(SPLIT_NAMES.intersection(words(folder.name)) for folder in folders)
-    )
+    are_apart = len(folders) == len(tables) and len({folder.parent for folder in folders}) == 1
+    if len(tables) < 2 or not (are_apart or len(folders) == 1):
+        return []
+    names = [split_in_name(t.path.parent.name if are_apart else t.path.stem) for t in tables]
+    return list(map(str, names)) if all(names) else []
 
 
-def _joined_splits(sheets: list[Sheet]) -> Sheet:
-    """One table, whose paths count from the folder above the splits and whose rows run on."""
+def _joined_splits(sheets: list[Sheet], splits: list[str]) -> Sheet:
+    """One table, in which an id means one person, with each row's split and the rows running on."""
     headers = list(
         {folded(header): header for sheet in sheets for header in sheet.headers}.values()
     )
-    rows: list[Line] = []
-    for sheet in sheets:
-        split = sheet.file.path.parent.name
-        for record in sheet.records():
-            cells = [record.get(folded(header), "") for header in headers]
-            paths = [posixpath.join(split, cell) if names_audio(cell) else cell for cell in cells]
-            rows.append((len(rows) + 2, paths))
+    headers += [SPLIT] * (SPLIT not in map(folded, headers))
     first = sheets[0].file.path
-    splits = ",".join(sheet.file.path.parent.name for sheet in sheets)
-    file = File.at(first.parent.with_name(f"{first.name} of {splits}"))
+    are_apart = first.parent != sheets[1].file.path.parent
+    rows: list[Line] = []
+    for sheet, split in zip(sheets, splits, strict=True):
+        folder = sheet.file.path.parent.name if are_apart else ""
+        for record in sheet.records():
+            cells = [({SPLIT: split} | record).get(folded(header), "") for header in headers]
+            paths = [posixpath.join(folder, cell) if names_audio(cell) else cell for cell in cells]
+            rows.append((len(rows) + 2, paths))
+    beside = first.parent if are_apart else first
+    file = File.at(
+        beside.with_name(f"{first.name if are_apart else 'tables'} of {','.join(splits)}")
+    )
     return Sheet(file, headers, rows, {text for sheet in sheets for text in sheet.decimals})
 
 

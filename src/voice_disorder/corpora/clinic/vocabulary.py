@@ -85,6 +85,8 @@ STATUSES = _meanings(
         "patologica pathologique",
     }
 )
+# Beside a word for healthy, these are people with Parkinson's disease, and not initials.
+PATIENT_CODES = {"pd", "pwp", "pwpd"}
 SEXES = _meanings(
     {
         "female": "f female woman women w weiblich frau femmina feminino femenino femme "

@@ -9,15 +9,16 @@ import pandas as pd
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES, FOLDS
 from voice_disorder.evaluation.metrics.bootstrap import RESAMPLES
 from voice_disorder.evaluation.metrics.classes import BINS, MAX_AGE_GAP_YEARS
-from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS
+from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS, column
 from voice_disorder.evaluation.report import summary
-from voice_disorder.evaluation.report.plots import block_plots
+from voice_disorder.evaluation.report.plots import block_plots, loss_plots
 from voice_disorder.evaluation.report.verdicts import (
     joined,
     pooled_block,
     strongest_first,
     yardstick,
 )
+from voice_disorder.model.task import PATHOLOGICAL, STATUS
 
 
 def evaluation_page(
@@ -26,6 +27,7 @@ def evaluation_page(
     title: str,
     facts: Mapping[str, str],
     caveats: Sequence[str],
+    losses: pd.DataFrame | None = None,
 ) -> str:
     """`scored` holds the sessions in scope, from which the curves are drawn."""
     task = summary.task_of(metrics)
@@ -65,6 +67,8 @@ def evaluation_page(
         facts=facts,
         caveats=caveats,
         sections=sections,
+        losses={} if losses is None else loss_plots(losses),
+        of_patients=column(scored, STATUS).isin([PATHOLOGICAL]).all(),
         task=task,
         detection=task.positive is not None,
         headline=summary.HEADLINE_METRICS[task.name],

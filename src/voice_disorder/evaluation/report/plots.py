@@ -3,6 +3,8 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
@@ -38,13 +40,27 @@ STYLE: dict[Any, Any] = {
 MAX_COUNTED_CLASSES = 12
 
 
-def block_plots(scored: pd.DataFrame, task: Task, block: dict[str, Any]) -> dict[str, str]:
+@contextmanager
+def _style() -> Iterator[None]:
     defaults: dict[Any, Any] = {
         name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"
     }
     with matplotlib.rc_context(defaults | STYLE), warnings.catch_warnings():
         # The browser draws the text, so matplotlib's own font need not have every script.
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield
+
+
+def loss_plots(losses: pd.DataFrame) -> dict[str, str]:
+    """By expert, a plot of rows with `expert`, `part`, `step`, and `loss` or `eval_loss`."""
+    with _style():
+        return {
+            str(name): _svg(_losses(rows)) for name, rows in losses.groupby("expert", sort=False)
+        }
+
+
+def block_plots(scored: pd.DataFrame, task: Task, block: dict[str, Any]) -> dict[str, str]:
+    with _style():
         if not task.labels:
             return {"agreement": _svg(_agreement(scored, task))}
         gated = gated_outcomes(scored, task)
@@ -68,6 +84,20 @@ def _svg(axes: Axes) -> str:
     svg = buffer.getvalue()
     # Every plot numbers its groups from 1, and a page's ids must be unique.
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
+
+
+def _losses(rows: pd.DataFrame) -> Axes:
+    axes = _axes("Step", "Loss")
+    curves = [("loss", "training", "-"), ("eval_loss", "held-out speakers", "o--")]
+    for (column, name, form), colour in zip(curves, COLOURS, strict=False):
+        for number, (_, part) in enumerate(rows.dropna(subset=column).groupby("part")):
+            look = {"color": colour, "linewidth": 1, "markersize": 3, "alpha": 0.7}
+            axes.plot(part["step"], part[column], form, label=None if number else name, **look)
+    highest = rows[["loss", "eval_loss"]].max(axis=None)
+    axes.set(xlim=(0, 1.02 * rows["step"].max()), ylim=(0, 1.25 * highest or 1))
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.legend(loc="upper right", ncols=2)
+    return axes
 
 
 def _agreement(scored: pd.DataFrame, task: Task) -> Axes:
