@@ -84,11 +84,22 @@ def rating_shares(
     return weights / weights.sum(axis=1, keepdims=True).clip(min=1e-12)
 
 
+def expert_bounds(scales: Mapping[str, RatingScale]) -> np.ndarray:
+    """How far beyond its scale an expert's rating counts, [lowest or highest, rating].
+
+    A linear head can be off by thousands on one odd recording, and would drown the other experts.
+    """
+    bottom = np.array([scale["minimum"] for scale in scales.values()], float)
+    top = np.array([scale["maximum"] for scale in scales.values()], float)
+    return np.stack([2 * bottom - top, 2 * top - bottom])
+
+
 def mean_ratings(
     ratings: np.ndarray, scales: Mapping[str, RatingScale], types: Sequence[str]
 ) -> np.ndarray:
     """The experts' weighted mean, [session, rating]."""
-    return (np.nan_to_num(ratings) * rating_shares(ratings, scales, types)).sum(axis=1)
+    bounded = np.nan_to_num(ratings).clip(*expert_bounds(scales))
+    return (bounded * rating_shares(ratings, scales, types)).sum(axis=1)
 
 
 def decide(logits: np.ndarray, threshold: float | None) -> tuple[np.ndarray, np.ndarray]:

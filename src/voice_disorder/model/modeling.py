@@ -27,7 +27,7 @@ from .checkpoints import build_backbone, load_pretrained, without_bars
 from .configuration import FORMAT_VERSION, VoiceDisorderConfig
 from .experts import Expert, Summary
 from .feature_extraction import VoiceDisorderFeatureExtractor
-from .gates import logit_shares, rating_shares
+from .gates import expert_bounds, logit_shares, rating_shares
 from .layout import (
     CARD,
     CONFIG,
@@ -289,7 +289,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
     def rate(self, expert_ratings: torch.Tensor) -> torch.Tensor:
         """From the experts' ratings to [session, rating], within their scales."""
         scales, types = self.config.ratings, self.config.recording_types
-        means = _mix(expert_ratings, rating_shares(_array(expert_ratings), scales, types))
+        bounded = expert_ratings.clamp(*expert_ratings.new_tensor(expert_bounds(scales)))
+        means = _mix(bounded, rating_shares(_array(expert_ratings), scales, types))
         return means.clamp(*self._scales(means))
 
     def _scales(self, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
