@@ -1,5 +1,6 @@
 """Generated voices for the tests."""
 
+import numpy as np
 import soundfile
 
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, synthetic_vowel
@@ -12,6 +13,13 @@ def write_voice(path, recording_type, *, hoarseness=0.0, seed=0, **options):
     samples = MAKERS[recording_type](hoarseness=hoarseness, seed=seed, **options)
     soundfile.write(path, samples, SAMPLING_RATE)
     return path
+
+
+def write_bursts(path, rate_hz, seed):
+    """Like /pa pa pa/ in a whisper: no check would take it for a sentence or a vowel."""
+    time, rng = np.arange(2 * SAMPLING_RATE) / SAMPLING_RATE, np.random.default_rng(seed)
+    noise = np.convolve(rng.normal(size=len(time)), rng.normal(size=16) / 4, "same")
+    soundfile.write(path, 0.1 * noise * (time * rate_hz % 1 < 0.3), SAMPLING_RATE)
 
 
 def write_clinic(folder, speakers=24, first=0):

@@ -123,6 +123,7 @@ def test_the_largest_classes_are_counted_in_speakers_and_fill_the_folds():
         ("Group", "HC PD hc", ["HC", "PD"]),
         ("label", "CTL ALS MS", ["ALS", "CTL", "MS"]),
         ("Diagnosis", "healthy nodules Normal", ["Normal", "nodules"]),
+        ("Group", "ALS control ALS", ["control", "ALS"]),
         ("Dx", "HC PD n/a", ["HC", "PD"]),
     ],
 )

@@ -134,3 +134,9 @@ def test_without_ages_there_is_no_matched_auc(made_up_scores):
     scored = made_up_scores().drop(columns="age")
     weights = speaker_weights(scored["speaker"], 0)
     assert np.isnan(matched_auc_draws(scored, gated_outcomes(scored, TASK), weights)).all()
+
+
+def test_of_two_classes_the_second_is_the_one_looked_for():
+    truth, predicted = np.array([0, 0, 1, 1, 1, 1]), np.array([0, 1, 1, 1, 1, 0])
+    draws = class_draws(Outcomes(truth, np.eye(2)[predicted], predicted, None), np.ones((6, 1)))
+    assert (draws["sensitivity"][0], draws["specificity"][0]) == (0.75, 0.5)

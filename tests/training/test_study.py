@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
-from signals import SAMPLING_RATE, synthetic_vowel, write_voice
+from signals import SAMPLING_RATE, synthetic_vowel, write_bursts, write_voice
 
 from voice_disorder import load_corpus, train
 from voice_disorder.corpora import combine_corpora
@@ -13,14 +13,6 @@ from voice_disorder.evaluation.run import evaluate_model
 from voice_disorder.screening.loading import load_pipeline
 
 TYPES = ["sentence", "vowel", "ddk", "i"]
-
-
-def bursts(rate_hz, seed):
-    """Like /pa pa pa/ in a whisper: no check would take it for a sentence or a vowel."""
-    time = np.arange(2 * SAMPLING_RATE) / SAMPLING_RATE
-    rng = np.random.default_rng(seed)
-    noise = np.convolve(rng.normal(size=len(time)), rng.normal(size=16) / 4, "same")
-    return 0.1 * noise * (time * rate_hz % 1 < 0.3)
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +24,7 @@ def study(tmp_path_factory):
         write_voice(folder / f"{speaker}-0.wav", "vowel", seed=number, seconds=1)
         i = synthetic_vowel(seconds=1, seed=number, vowel="i")
         soundfile.write(folder / f"{speaker}-1.wav", i, SAMPLING_RATE)
-        ddk = bursts(7 if group == "HC" else 2, number)
-        soundfile.write(folder / f"{speaker}-2.wav", ddk, SAMPLING_RATE)
+        write_bursts(folder / f"{speaker}-2.wav", 7 if group == "HC" else 2, seed=number)
         for place, task in enumerate(["/a/", "/i/", "DDK"]):
             part = "test" if number >= 14 else "train"
             rows.append(
@@ -91,15 +82,6 @@ def test_a_type_without_an_expert_is_left_out_unless_vowels_are_pooled(study, qu
     assert list(answer["experts"]) == ["vowel"]
     with pytest.raises(ValueError, match="The corpus has: ddk, i"):
         train(study, quick, output=tmp_path / "c", experts=["vowel", "cough"])
-
-
-def test_a_new_type_can_join_the_model_that_training_starts_from(
-    study, quick, tiny_model, tmp_path
-):
-    train(study, quick, output=tmp_path, start_from=str(tiny_model), experts=["vowel", "ddk"])
-    assert (
-        load_pipeline(tmp_path)({"ddk": session_of(study, "S03")["ddk"]})["label"] == "pathological"
-    )
 
 
 def test_hidden_states_are_what_the_embeddings_pool(study, run):

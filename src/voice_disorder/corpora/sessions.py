@@ -185,6 +185,9 @@ def _with_classes(
     label = pd.Series(
         [name and chosen.get(folded(name)) for name in single], sessions.index, object
     )
+    if len(labels) == 2 and not isinstance(classes, list):
+        # Sensitivity is that for the second, so controls come first.
+        labels.sort(key=lambda name: -np.mean(is_healthy, where=(label == name).to_numpy()))
     unnamed = [healthy for healthy, found in zip(is_healthy, names, strict=True) if not found]
     dropped = {
         f"of healthy speakers, who have no {target}": sum(unnamed),

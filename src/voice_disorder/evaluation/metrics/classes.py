@@ -87,11 +87,11 @@ def class_draws(outcomes: Outcomes, weights: np.ndarray, groups: np.ndarray | No
     specificity = ratio(sessions - actual - called + hits, sessions - actual)
     f1 = np.where(actual > 0, ratio(2 * hits, actual + called), np.nan)
     several_classes = (actual > 0).sum(axis=0) > 1
-    if outcomes.positive is None:
+    if len(classes) > 2:
         sensitivity = mean_of_defined(recall)
         specificity = mean_of_defined(np.where(actual > 0, specificity, np.nan))
-    else:
-        sensitivity, specificity = recall[outcomes.positive], specificity[outcomes.positive]
+    else:  # of two classes, the second is the one that is looked for
+        sensitivity, specificity = recall[1], specificity[1]
     return {
         "auc": mean_of_defined(
             auc_draws(outcomes.truth == c, outcomes.scores[:, c], weights, groups)
@@ -110,9 +110,8 @@ def class_estimates(draws: Draws, sessions: pd.DataFrame, task: Task) -> dict[st
     sizes = sessions.groupby("label")["speaker"].nunique()
     speakers = dict.fromkeys(draws, len(sizes) * sizes.min())
     speakers["accuracy"] = sessions["speaker"].nunique()
-    if task.positive is not None:
-        speakers["sensitivity"] = sizes.get(task.labels[task.positive])
-        speakers["specificity"] = sizes.get(task.labels[1 - task.positive])
+    if len(task.labels) == 2:
+        speakers["specificity"], speakers["sensitivity"] = map(sizes.get, task.labels)
     return {metric: estimate(values, speakers[metric]) for metric, values in draws.items()}
 
 

@@ -71,7 +71,8 @@ def evaluation_page(
         of_patients=column(scored, STATUS).isin([PATHOLOGICAL]).all(),
         task=task,
         detection=task.positive is not None,
-        headline=summary.HEADLINE_METRICS[task.name],
+        headline=summary.HEADLINE_METRICS[task.name]
+        + ["sensitivity", "specificity"] * (task.positive is None and len(task.labels) == 2),
         headline_tables=summary.headline_tables(metrics),
         robustness=summary.robustness_table(metrics),
         method={
