@@ -136,3 +136,24 @@ def test_names_show_whose_bare_files_are(put, facts, names, sessions):
     by_folder, by_files = read_for_scoring(home), read_for_scoring([home / n for n in names])
     assert facts(by_folder, "session") == facts(by_files, "session") == sessions
     assert by_folder["speaker"] == by_files["speaker"]
+
+
+@pytest.mark.parametrize("table", [None, "ID,Group\nP1,healthy", "Patient,File\n{}"])
+@pytest.mark.parametrize(
+    ("kept", "other"),
+    [
+        (["vowel", "sentence"], ["s", "sz", "song", "s-z"]),
+        (["vowel"], ["s", "z"]),
+        (["vowel", "s"], []),
+    ],
+)
+def test_fricatives_and_songs_stay_out_of_a_session(put, facts, table, kept, other):
+    names = [f"healthy/P1/P1_{task}.wav" for task in kept + other]
+    table = table and table.format("\n".join(f"P1,{name}" for name in names))
+    corpus = load_corpus(put(*names, table=table))
+    assert set(facts(corpus, "audio")) == {f"P1_{task}.wav" for task in kept}
+
+
+def test_a_speaker_may_be_called_song(put, facts):
+    home = put("Song_1.wav", "Song_vowel.wav", table="Patient,Group\nSong,healthy")
+    assert facts(load_corpus(home), "audio") == ["Song_1.wav", "Song_vowel.wav"]

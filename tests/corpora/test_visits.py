@@ -168,6 +168,9 @@ def test_scoring_takes_an_unreadable_date_as_the_visits_name(put, facts):
         ("Wave", "1", "2", 2),
         ("Code 2", "V1", "V2", 2),
         ("Moment", "BL", "FU1", 2),
+        ("cond", "ON", "OFF", 2),
+        ("L-Dopa", "on", "off", 2),
+        ("Medication", "0", "1", 2),
         ("Session notes", "quiet", "door slammed", 1),
         ("Phase", "vowel", "reading", 1),
         ("Take", "V1", "V2", 1),
@@ -212,3 +215,35 @@ def test_coded_visits_in_paths(put, table, first, second, sessions):
 )
 def test_a_trials_own_codes_are_visits(put, table):
     assert len(set(load_corpus(put(table=table))["session"])) == 2
+
+
+def coded(header, codes):
+    """Two speakers, who each say a vowel under each code."""
+    rows = [f"{who},{who}{n}.wav,vowel,{code}" for who in "pq" for n, code in enumerate(codes[who])]
+    return "\n".join([f"Patient,File,Task,{header}", *rows])
+
+
+@pytest.mark.parametrize("codes", [("A", "B"), ("0", "1"), ("placebo", "drug")])
+def test_unknown_codes_under_which_a_task_comes_again_are_asked_about(put, codes):
+    home = put(
+        "p0.wav", "p1.wav", "q0.wav", "q1.wav", table=coded("arm", dict.fromkeys("pq", codes))
+    )
+    with pytest.raises(ValueError, match="column 'arm' gives p several visits"):
+        read_for_scoring(home)
+    assert len(set(load_corpus(home, columns={"visit": "arm"})["session"])) == 4
+    assert len(set(load_corpus(home, columns={"visit": ""})["session"])) == 2
+
+
+@pytest.mark.parametrize(
+    ("header", "p", "q"),
+    [
+        ("Trial", "12", "12"),
+        ("x", ("high", "low"), ("high", "low")),
+        ("x", "ai", "ai"),
+        ("clipped", "ny", "nn"),
+        ("F0", ("101.5", "99.2"), ("180.1", "185.7")),
+    ],
+)
+def test_what_differs_between_takes_is_no_visit(put, header, p, q):
+    home = put("p0.wav", "p1.wav", "q0.wav", "q1.wav", table=coded(header, {"p": p, "q": q}))
+    assert len(set(load_corpus(home)["session"])) == 2

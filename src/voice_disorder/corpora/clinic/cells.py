@@ -15,29 +15,13 @@ THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 TIME_OF_DAY = re.compile(r"(T|,? )\d{1,2}:\d\d.*")
 MAX_AGE = 120
 AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) ?([^\W\d]*)(?: old)?")
-AGE_UNITS = {  # how many make a year
-    **dict.fromkeys(
-        ["y", "yo", "yr", "yrs", "year", "years", "j", "jahre", "anni", "anos", "años", "ans"], 1
-    ),
-    **dict.fromkeys(
-        [
-            "mo",
-            "mos",
-            "mth",
-            "mths",
-            "month",
-            "months",
-            "monate",
-            "monaten",
-            "mesi",
-            "meses",
-            "mois",
-        ],
-        12,
-    ),
-    **dict.fromkeys(["wk", "wks", "week", "weeks", "wochen"], 52.18),
-    **dict.fromkeys(["day", "days", "tage"], 365.25),
+PER_YEAR = {
+    "y yo yr yrs year years j jahre anni anos años ans": 1,
+    "mo mos mth mths month months monate monaten mesi meses mois": 12,
+    "wk wks week weeks wochen": 52.18,
+    "day days tage": 365.25,
 }
+AGE_UNITS = {unit: count for units, count in PER_YEAR.items() for unit in units.split()}
 SPREADSHEET_EPOCH = date(1899, 12, 30)
 MONTHS = "january february march april may june july august september october november december"
 MONTH_NUMBERS = {

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -29,12 +29,13 @@ from voice_disorder.corpora.clinic.vocabulary import (
     VAGUE_HEADERS,
     VISIT_WORDS,
     header_meaning,
+    is_about_takes,
     is_unknown,
     key,
     type_in_name,
 )
 from voice_disorder.corpora.files import File
-from voice_disorder.corpora.records import Converted, TableOptions, column_hint
+from voice_disorder.corpora.records import Converted, Recording, TableOptions, column_hint
 from voice_disorder.corpora.text import folded, listed, words
 
 STANDARD_NAMES = (*dict.fromkeys(HEADERS.values()), "sentence", "vowel", "start", "end")
@@ -50,6 +51,8 @@ RESERVED |= {
 }
 RESERVED -= {"start", "end"}
 FILE_WORDS = {"file", "filename", "name", "path", "audio", "wav", "recording", "take"}
+FILE_FACTS = {"duration", "length", "file", "quality"}
+MAX_VISIT_CODES = 6
 
 
 @dataclass
@@ -305,9 +308,10 @@ def find_visit_columns(sheet: Sheet, standard: dict[str, int], free: list[int]) 
 
 
 def check_unused_column(
-    sheet: Sheet, column: int, sessions: list[str], texts: list[str], has_dates: bool
+    sheet: Sheet, column: int, recordings: list[Recording], texts: list[str], has_dates: bool
 ) -> None:
-    """Dates or phases that vary within a session may be its visits', or anything else's."""
+    """Dates, phases or codes that vary within a session may be its visits', or anything else's."""
+    sessions = [recording.session for recording in recordings]
     header, known = sheet.headers[column], {text for text in set(texts) if not is_unknown(text)}
     if _names_another_event(header) or not _varying(sessions, texts, folded):
         return
@@ -316,6 +320,8 @@ def check_unused_column(
     # Under an unknown header, 44100 is a number and not a spreadsheet's date.
     elif not has_dates and _holds_dates({t for t in known if len(t) == 8 or not parse_number(t)}):
         name, torn = "date", _varying(sessions, texts, _day)
+    elif _may_be_about_visits(header, known) and not all(map(is_about_takes, known)):
+        name, torn = "visit", _repeated_under_codes(recordings, texts)
     else:
         return
     if torn:
@@ -326,18 +332,50 @@ def check_unused_column(
         )
 
 
+def _repeated_under_codes(recordings: list[Recording], texts: list[str]) -> list[str]:
+    """The sessions that hold the same tasks under each of a column's few codes, such as A and B.
+
+    A figure or a remark differs from file to file too, so most sessions must agree on the codes.
+    """
+    codes = set(texts)
+    if len(set(map(key, codes))) > MAX_VISIT_CODES or any(map(is_unknown, codes)):
+        return []
+    if any((parse_number(code) or 0) % 1 for code in codes):
+        return []
+    tasks: dict[str, dict[str, Counter[str | None]]] = defaultdict(lambda: defaultdict(Counter))
+    for recording, text in zip(recordings, texts, strict=True):
+        kind = recording.recording_type or type_in_name(recording.audio.path.stem)
+        tasks[recording.session][key(text)][kind] += 1
+    torn, repeating, has_several_tasks = [], 0, False
+    for session, by_code in tasks.items():
+        first, *others = by_code.values()
+        repeating += max(sum(others, first).values()) > 1
+        if others and all(other == first for other in others):
+            torn.append(session)
+            has_several_tasks |= len(first) > 1
+    is_a_design = (len(torn) > 1 or has_several_tasks) and 3 * len(torn) > 2 * repeating
+    return torn if is_a_design else []
+
+
 def _holds_visits(header: str, texts: set[str]) -> bool:
     """Whether the cells name visits, or the header does and the cells are their codes."""
-    if any(_day(text) for text in texts if not text.isdecimal()):
-        return False
     if all(map(is_visit, texts)) and not any(map(_day, texts)):
         return True
-    parts = set(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)))
-    if parts & (TAKE_WORDS | REMARK_HEADERS | {"duration", "length", "file", "quality"}):
+    is_named = bool(VISIT_WORDS & _header_words(header)) or key(header) == "time"
+    return _may_be_about_visits(header, texts) and (is_named or all(map(is_visit_code, texts)))
+
+
+def _may_be_about_visits(header: str, texts: set[str]) -> bool:
+    """Not if it is about takes or files, or holds dates, times of day or tasks."""
+    if _header_words(header) & (TAKE_WORDS | REMARK_HEADERS | FILE_FACTS):
         return False
-    if any(":" in text or type_in_name(text) for text in texts):  # a time of day, or a task
-        return False
-    return bool(parts & VISIT_WORDS) or key(header) == "time" or all(map(is_visit_code, texts))
+    return not any(
+        ":" in text or type_in_name(text) or (_day(text) and not text.isdecimal()) for text in texts
+    )
+
+
+def _header_words(header: str) -> set[str]:
+    return set(words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)))
 
 
 def _names_the_occasion(header: str) -> bool:

@@ -119,7 +119,8 @@ def _add_recordings(
 ) -> Findings:
     """A file that `speakers` lacks is a speaker of its own."""
     stems = Counter(posixpath.splitext(file.name)[0] for file in audio)
-    tasks = {file: meanings.task_in_name(file.parts) for file in audio}
+    owners = [speakers.get(file, file.name) for file in audio]
+    tasks = dict(zip(audio, meanings.tasks_in_names([f.parts for f in audio], owners), strict=True))
     with_voice = {speaker for file, speaker in speakers.items() if tasks[file] != SKIP}
     grouped, visits = [], []
     for file in audio:
@@ -314,7 +315,8 @@ def _plain_speaker_folders(audio: list[File], classed: dict[File, str]) -> dict[
     has_speaker_folders = foldered >= set(classed.values())
     speakers: dict[File, str] = {}
     for folder, every_file in folders.items():
-        files = [file for file in every_file if usual.task_in_name(file.parts) != SKIP]
+        tasks = usual.tasks_in_names([f.parts for f in every_file], [folder] * len(every_file))
+        files = [file for file, task in zip(every_file, tasks, strict=True) if task != SKIP]
         if not files:
             continue
         own = words(folder.rpartition("/")[2])

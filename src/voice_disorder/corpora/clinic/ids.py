@@ -60,8 +60,9 @@ def matched_entries(
     meanings = Meanings(source.options.values)
     classes = class_folders(audio, meanings)
     entries, visits = [], defaultdict(set)
-    for file, speaker in matched.items():
-        kind, visit = meanings.task_in_name(file.parts), visit_in_name(file.name, speaker)
+    tasks = meanings.tasks_in_names([file.parts for file in matched], list(matched.values()))
+    for (file, speaker), kind in zip(matched.items(), tasks, strict=True):
+        visit = visit_in_name(file.name, speaker)
         if kind == SKIP:
             findings.left_out[OTHER_TASKS].append(file.name)
             continue

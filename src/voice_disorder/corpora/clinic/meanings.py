@@ -29,6 +29,7 @@ STANDARD_VALUES = {
     "sex": {"female", "male", "unknown"},
     "recording_type": {"vowel", "sentence", "mixed", SKIP, "unknown"},
 }
+FRICATIVES = ("s", "z")  # as held for the s/z ratio
 SPANISH_MEN = {"hombre", "varon"}
 # As a whole cell these name no disorder.
 NO_DIAGNOSIS = {"none", "nil", "no", "yes", "nad", "wnl", "nd", "ob", "kein", "keine", "ja", "nein"}
@@ -75,11 +76,25 @@ class Meanings:
             for text, spelt in keys.items()
         }
 
-    def task_in_name(self, parts: Sequence[str]) -> str | None:
-        """The recording type that a path spells out, or `SKIP` for a cough, a glide or the like.
+    def tasks_in_names(
+        self, paths: Sequence[Sequence[str]], speakers: Sequence[str]
+    ) -> list[str | None]:
+        """The recording type that each path spells out, or `SKIP` for a cough or the like.
 
-        Such a task is kept if `values` gives it a type.
+        Such a task is kept if `values` gives it a type. An `_s` is as likely a sentence, so it is
+        the fricative only beside its speaker's `_z` or sentence.
         """
+        tasks = [self._task_in_name(*pair) for pair in zip(paths, speakers, strict=True)]
+        letters = [_last_word(*pair) for pair in zip(paths, speakers, strict=True)]
+        found = {*zip(speakers, tasks, strict=True), *zip(speakers, letters, strict=True)}
+        for at, (speaker, letter) in enumerate(zip(speakers, letters, strict=True)):
+            if letter in FRICATIVES and not tasks[at]:
+                has_both = all((speaker, each) in found for each in FRICATIVES)
+                if has_both or (speaker, "sentence") in found:
+                    tasks[at] = self.stated("recording_type", letter) or SKIP
+        return tasks
+
+    def _task_in_name(self, parts: Sequence[str], speaker: str) -> str | None:
         stem = posixpath.splitext(parts[-1])[0]
         if task := re.search(r"(?<![^\W_])task-([^_]*[^\W\d_][^_]*)", stem, re.IGNORECASE):
             spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", task[1])
@@ -89,8 +104,10 @@ class Meanings:
             return None if kind in ("mixed", "unknown") else kind
         if kind := type_in_name(stem):
             return kind
-        for word in filter(OTHER_TASK.fullmatch, [*words(stem), key("".join(parts[-2:-1]))]):
-            return self.stated("recording_type", word) or SKIP
+        spelt = words(re.sub(r"(?i)(?<![^\W_])s[-_ ]z(?![^\W_])", "sz", stem))
+        for word in [*spelt, key("".join(parts[-2:-1]))]:
+            if OTHER_TASK.fullmatch(word) and word not in words(speaker):  # Song is also a name
+                return self.stated("recording_type", word) or SKIP
         return type_in_name("/".join(parts))
 
     def recording_type(self, text: str) -> str | None:
@@ -138,6 +155,11 @@ def own_type(text: str) -> str | None:
         return SKIP
     is_slip = difflib.get_close_matches(name, ("vowel", "sentence"), cutoff=0.8)
     return name if len(name) > 1 and TYPE_NAME.fullmatch(name) and not is_slip else None
+
+
+def _last_word(parts: Sequence[str], speaker: str) -> str:
+    spelt = [word for word in words(posixpath.splitext(parts[-1])[0]) if word not in words(speaker)]
+    return "".join(spelt[-1:])
 
 
 def _plain(text: str) -> str:

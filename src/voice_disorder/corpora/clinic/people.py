@@ -11,14 +11,13 @@ from voice_disorder.corpora.clinic.visits import (
     is_visit_code,
     split_visit,
 )
-from voice_disorder.corpora.clinic.vocabulary import RECORDING_TYPES, TAKE_WORDS, type_in_name
+from voice_disorder.corpora.clinic.vocabulary import is_about_takes, type_in_name
 from voice_disorder.corpora.files import File
 from voice_disorder.corpora.records import Findings, Recording, column_hint
-from voice_disorder.corpora.text import folded, listed, lookalike_key, spelling_key, words
+from voice_disorder.corpora.text import folded, listed, lookalike_key, spelling_key
 
 CODED_FOLDER = re.compile(r"[a-z]{0,2}[-_ ]?\d{1,2}|(?:19|20)\d\d", re.IGNORECASE)
 CODE_IN_NAME = re.compile(rf"(?<![^\W_])(?:{VISIT_CODE.pattern})(?![^\W_])", re.IGNORECASE)
-FORMAT_WORDS = {"wav", "mp", "flac", "raw", "audio", "high", "low", "normal", "loud", "soft", "ch"}
 
 
 def without_visits(ids: list[str], findings: Findings) -> list[tuple[str, str]]:
@@ -102,7 +101,7 @@ def _visits_in_paths(recordings: list[Recording]) -> list[str]:
 
     shared = set.intersection(*(set(path.parts[:-1]) for path in paths))
     folders = [
-        [part for part in path.parts[:-1] if part not in shared and not _is_about_takes(part)]
+        [part for part in path.parts[:-1] if part not in shared and not is_about_takes(part)]
         for path in paths
     ]
     own = set(re.split(r"[_ .-]", recordings[0].speaker.casefold()))
@@ -119,10 +118,6 @@ def _visits_in_paths(recordings: list[Recording]) -> list[str]:
     tasks = [(path.stem, kind) for path, kind in zip(paths, kinds, strict=True)]
     are_named = all(kind or type_in_name(stem) for stem, kind in tasks)
     return marks if are_named and repeat(marks, tasks) else whole
-
-
-def _is_about_takes(folder: str) -> bool:
-    return any(w in TAKE_WORDS or w in RECORDING_TYPES or w in FORMAT_WORDS for w in words(folder))
 
 
 def _completed(

@@ -131,10 +131,9 @@ class Describer:
             check_empty_visits(recordings, lines, unnamed, str(self.sheet.file.path))
         if "visit" not in self.layout.asked:
             has_dates = any(days) or "date" in self.layout.asked
-            sessions = [recording.session for recording in recordings]
             for column in self.layout.other.values():
                 texts = [entry.cells[column] for entry in self.entries]
-                check_unused_column(self.sheet, column, sessions, texts, has_dates)
+                check_unused_column(self.sheet, column, recordings, texts, has_dates)
 
     def _repeats(self, recordings: list[Recording], visits: list[tuple[str, ...]]) -> list[str]:
         """The instances of a REDCap form are visits, where they repeat a task."""
@@ -197,13 +196,12 @@ class Describer:
         ]
         # A cough that a row names with nothing else is left for the checks on its sound.
         owners = [
-            key(speaker) or entry.line
+            " ".join(words(speaker)) or f"row {entry.line}"
             for entry, speaker in zip(entries, self._texts("speaker", entries), strict=True)
         ]
-        named = [
-            kind or self.meanings.task_in_name(re.split(r"[/\\]", entry.name))
-            for entry, kind in zip(entries, types, strict=True)
-        ]
+        paths = [re.split(r"[/\\]", entry.name) for entry in entries]
+        tasks = self.meanings.tasks_in_names(paths, owners)
+        named = [kind or task for kind, task in zip(types, tasks, strict=True)]
         heard = {owner for owner, kind in zip(owners, named, strict=True) if kind != SKIP}
         return [
             SKIP if task == SKIP and owner in heard else kind

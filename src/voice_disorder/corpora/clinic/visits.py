@@ -39,7 +39,7 @@ VISIT = re.compile(
 SHORT_VISIT = re.compile(r"(?<![^\W_])(?:t|v|tp|fu|time|follow[-_ ]?up)[-_ ]?(\d\d?)\b", re.I)
 # These are visits only where the same task comes under several of them: V1 may be a vowel.
 VISIT_CODE = re.compile(
-    r"(?:v|t|m|w|wk|fu|tp)\d\d?|bl|fu|eot|eos|screening|review|final|vor|nach|prima|avant"
+    r"(?:v|t|m|w|wk|fu|tp)\d\d?|bl|fu|eot|eos|screening|review|final|vor|nach|prima|avant|on|off"
     r"|(?:19|20)\d\d(?:-(?:0[1-9]|1[0-2]))?",
     re.IGNORECASE,
 )

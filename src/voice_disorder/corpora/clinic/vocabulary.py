@@ -51,12 +51,16 @@ VISIT_WORDS = {
     *("visit", "session", "timepoint", "event", "wave", "phase", "stage", "period", "round"),
     *("occasion", "followup", "follow", "fu", "tp", "timing", "week", "weeks", "month", "months"),
     *("year", "day", "days", "zeitpunkt", "messzeitpunkt", "sitzung", "visita", "consulta"),
+    *("cond", "condition", "state", "medication", "med", "meds", "dbs", "stimulation", "treatment"),
 }
 # What differs between the recordings of one visit.
 TAKE_WORDS = {
     *("take", "trial", "rep", "repetition", "attempt", "run", "mic", "microphone", "channel", "ch"),
     *("device", "rater", "version", "stimulus", "item", "prompt", "pitch", "vowel", "sentence"),
+    *("text", "script", "utterance", "phoneme", "loudness", "intensity", "segment", "part"),
+    *("format", "codec", "order", "index", "aufnahme", "wiederholung"),
 }
+FORMAT_WORDS = {"wav", "mp", "flac", "raw", "audio", "high", "low", "normal", "loud", "soft", "ch"}
 OCCASION_WORDS = {
     *("date", "time", "and", "of", "the", "visit", "session", "recording", "recorded", "service"),
     *("exam", "examination", "assessment", "evaluation", "eval", "appointment", "encounter"),
@@ -147,7 +151,8 @@ HEDGE = re.compile(
 OTHER_TASK = re.compile(
     "cough(?:s|ing)?|husten|breath(?:s|ing)?|respiration|glides?|glissando|siren|ddk|pataka|"
     "diadocho.*|swallow(?:ing)?|singing|laugh(?:ing|ter)?|silence|noise|ambient|calibration|"
-    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|szratio|yawn"
+    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|sz|szratio|yawn|"
+    "songs?|sung|gesang|canto|scales?|shout(?:ing)?|yell|whistle|sigh|sniff"
 )
 # Those of them that hold nothing of the speaker.
 NO_TASK = {"silence", "noise", "ambient", "calibration"}
@@ -178,6 +183,11 @@ def is_unknown(text: str) -> bool:
 def header_meaning(header: str) -> str | None:
     """The standard column that a header names. A unit or a remark in brackets is ignored."""
     return HEADERS.get(key(header)) or HEADERS.get(key(re.sub(r"[(\[].{0,40}[)\]]", "", header)))
+
+
+def is_about_takes(name: str) -> bool:
+    """Whether a folder or a cell names a take, a task, a pitch or a format."""
+    return any(w in TAKE_WORDS or w in RECORDING_TYPES or w in FORMAT_WORDS for w in words(name))
 
 
 def is_disorder(name: str) -> bool:
