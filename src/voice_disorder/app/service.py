@@ -201,7 +201,9 @@ def _response(scorer: Scorer, files: Files, options: dict[str, Any], deadline: f
 
 def _form(fields: list[str]) -> dict[str, Any]:
     """The request's schema. FastAPI's own reading of a form would put large files on disk."""
-    files = {"type": "array", "items": {"type": "string", "format": "binary"}}
+    # Without a default, Swagger UI sends the word "string" for a field that is left empty.
+    file = {"type": "string", "format": "binary", "default": ""}
+    files = {"type": "array", "items": file, "default": [""]}
     properties = dict.fromkeys(fields, files)
     properties[UNTYPED] = files | {"description": "Sentences or vowels, to be told apart."}
     schema = {"type": "object", "properties": properties, "additionalProperties": False}

@@ -14,7 +14,7 @@ from voice_disorder.app.guard import Refused
 MAX_FILES = 32
 MAX_UPLOAD_S = 120
 # The requests in hand may together be as large as so many of the largest.
-LARGEST_HELD = 2
+LARGEST_HELD = 1.5
 
 Files = dict[str, list[dict[str, Any]]]  # by the form's field
 
@@ -85,11 +85,16 @@ class Uploads:
                     if part:
                         raise _invalid(f"{field} must be a file, as in curl -F {field}=@voice.wav.")
                 elif part.filename or part.size:  # a browser sends an unused field as an empty file
-                    recording = {"bytes": await part.read(), "path": part.filename or field}
+                    recording = {"bytes": _content(part.file), "path": part.filename or field}
                     files.setdefault(field, []).append(recording)
         finally:
             await form.close()
         return files
+
+
+def _content(spooled: Any) -> bytes:
+    """`read` would copy it. Python's manual gives `_file` as the `BytesIO` of a spooled file."""
+    return spooled._file.getvalue()
 
 
 def _invalid(message: str) -> Refused:

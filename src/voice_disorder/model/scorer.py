@@ -1,5 +1,6 @@
 """From sessions to answers, whatever runs the experts. It needs neither torch nor transformers."""
 
+import copy
 import importlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -112,7 +113,8 @@ class Scorer:
                 max_duration_s=max_duration_s,
             )
         except RecordingError as error:
-            return RefusedSession(session.name, error)
+            # A copy has no traceback, which would keep the recordings in memory.
+            return RefusedSession(session.name, copy.copy(error))
 
     def safe_to_read_ahead(self, items: Iterable[Any], preparing: Options) -> Iterator[Any]:
         """A generator may reuse its file or array once it is resumed, so these are read at once."""

@@ -95,6 +95,7 @@ def _load(folder: Path, name: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # each core takes whole sessions instead
     options.enable_mem_pattern = False  # it would keep a plan for every length of window
+    options.enable_cpu_mem_arena = False  # and this, the memory of the longest
     options.log_severity_level = 3
     try:
         return onnxruntime.InferenceSession(folder / name, options, ["CPUExecutionProvider"])

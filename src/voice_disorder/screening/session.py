@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,11 @@ class Result:
 def load_scorer(model: str | Path | None = None, device: Any = None) -> Scorer:
     """An exported model, or else the pipeline. Only the back end that is needed is imported."""
     if not is_exported(model):
+        if find_spec("torch") is None:
+            raise ValueError(
+                f"{model or 'The default model'} is no folder that `export` has written, and any "
+                "other model needs torch, which is not installed. Name such a folder with --model."
+            )
         from voice_disorder.screening.loading import load_pipeline
 
         return load_pipeline(model, device)

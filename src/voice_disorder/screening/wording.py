@@ -258,6 +258,8 @@ def measure_lines(
 
 
 def measure_notes(measures: Mapping[str, Any], say: Translator = ENGLISH) -> list[str]:
+    if not any(kind in measures for kind in RECORDING_TYPES):
+        return [say("Only the sentence and the vowel are measured.")]
     notes = []
     if messages := [caution["message"] for caution in measures["cautions"]]:
         notes.append(say(f"* Not comparable with other recordings. {' '.join(messages)}"))
