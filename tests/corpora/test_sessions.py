@@ -3,6 +3,7 @@ import pytest
 from datasets import concatenate_datasets
 
 from voice_disorder.corpora import load_corpus, session_table, with_target
+from voice_disorder.corpora.sessions import check_one_value
 
 SESSIONS = pd.DataFrame(
     {
@@ -132,3 +133,12 @@ def test_classes_keep_the_tables_own_words(put, header, cells, labels):
     home = put("a.wav", "b.wav", "c.wav", table="\n".join([f"file,speaker,{header}", *rows]))
     sessions = session_table(load_corpus(home, target=header))
     assert with_target(sessions, header.lower())[1] == labels
+
+
+def test_a_session_has_one_value_of_the_target(put):
+    table = "file,speaker,task,level,has_cough\na.wav,p,vowel,Mild,no\nb.wav,p,cough,marked,no"
+    corpus = load_corpus(put("a.wav", "b.wav", "c.wav", table=table + "\nc.wav,q,cough,mild,yes"))
+    with pytest.raises(ValueError, match="differ in Level: clinic:p\\."):
+        check_one_value(corpus, "Level")
+    check_one_value(corpus, "has_cough")
+    assert list(with_target(session_table(corpus), "has_cough")[0]["label"]) == ["no", "yes"]

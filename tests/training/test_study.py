@@ -116,10 +116,11 @@ def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_
     train(swapped, quick, output=tmp_path / "swapped", **settings)
     assert load_pipeline(tmp_path / "swapped").identity["digest"] == screen.identity["digest"]
 
-    again = evaluate_model(study.filter(lambda row: row["part"] == "test"), run, tmp_path / "again")
+    again = evaluate_model(study, run, tmp_path / "again")
     assert again["held_out"] and again["overall"]["confusion"] == metrics["overall"]["confusion"]
+    assert "Left out 14 sessions of the training split." in again["notes"]
     with pytest.raises(ValueError, match="trained on 14 of these speakers"):
-        evaluate_model(study, run, tmp_path / "all")
+        evaluate_model(study.select(range(42)), run, tmp_path / "trained")
 
 
 def test_a_number_is_rated_by_every_type(study, quick, tmp_path):

@@ -75,5 +75,7 @@ def _of_table(arguments: Namespace) -> "pd.DataFrame | None":
 
     overrides = parse_overrides(arguments.overrides)
     rows = load_table(arguments.recipe, overrides, arguments.corpus, arguments.row)
-    run_rows(corpus(arguments.data, arguments), rows, arguments.output, arguments.overwrite)
+    targets = {row.recipe.label_column for row in rows}
+    sessions = corpus(arguments.data, arguments, targets.pop() if len(targets) == 1 else None)
+    run_rows(sessions, rows, arguments.output, arguments.overwrite)
     return compare_rows(rows, arguments.output) if is_first_process() else None

@@ -48,6 +48,8 @@ def session_table(corpus: Dataset) -> pd.DataFrame:
             "Join them with voice_disorder.corpora.combine_corpora."
         )
     types = with_standard_types(rows["recording_type"].dropna())
+    # The user's has_cough is a symptom, even where a cough was recorded.
+    rows = rows.rename(columns={f"has_{kind}": f"table_has_{kind}" for kind in types})
     rows = rows.assign(
         diagnosis=pd.Series([_texts(v) or None for v in rows["diagnosis"]], rows.index, object),
         age=rows["age"].astype(float),
@@ -113,20 +115,39 @@ def with_target(
     Example:
         >>> rated, labels, notes = with_target(session_table(corpus), "capev_severity")
     """
-    if target not in sessions:
-        # A header that the toolkit needs for itself, such as `label`, was read as `table_label`.
-        alike = [name for name in sessions if folded(name.removeprefix("table_")) == folded(target)]
-        alike = [name for name in alike if folded(name) == folded(target)] or alike
-        if len(alike) != 1:
-            raise ValueError(
-                f"There is no column {target!r} to predict. There are: {listed(sessions, 40)}."
-            )
-        target = alike[0]
+    target = _target_column(list(sessions), target)
     if target == STATUS:
         return _with_status(sessions)
     if classes == [] or (classes is None and _is_quantity(sessions[target])):
         return _with_number(sessions, target)
     return _with_classes(sessions, target, classes, min_speakers)
+
+
+def check_one_value(corpus: Dataset, target: str) -> None:
+    """Refuse a session whose rows give the target two values, of which one would be taken."""
+    header = _target_column(list(session_table(corpus)), target)
+    if header in FACTS or header not in corpus.column_names:  # the readers have settled those
+        return
+    rows = corpus.select_columns(["session", header]).with_format("arrow")[:].to_pandas()
+    values = rows[header].map(lambda cell: folded(", ".join(_texts(cell))) or None)
+    counts = values.groupby(rows["session"], sort=False).nunique()
+    if len(torn := counts.index[counts > 1]):
+        raise ValueError(
+            f"The rows of one session differ in {target}: {listed(torn, 20)}. Give a session one "
+            "value or, if they are separate visits, add a visit column."
+        )
+
+
+def _target_column(columns: list[str], target: str) -> str:
+    """A header that the toolkit needs for itself, such as `label`, was read as `table_label`."""
+    if target.startswith("has_") and f"table_{target}" in columns:
+        return f"table_{target}"
+    if target in columns:
+        return target
+    for name in (target, f"table_{target}"):
+        if len(alike := [column for column in columns if folded(column) == folded(name)]) == 1:
+            return alike[0]
+    raise ValueError(f"There is no column {target!r} to predict. There are: {listed(columns, 40)}.")
 
 
 def _is_quantity(column: pd.Series) -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.neighbors import NearestNeighbors
 
 from voice_disorder.corpora import CREDITS, same_ids
-from voice_disorder.corpora.splits import TEST
+from voice_disorder.corpora.splits import TEST, TRAIN
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.scope import column
 from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB, SIGNATURES
@@ -84,6 +84,13 @@ def shares_speakers(sessions: pd.DataFrame, source: str) -> bool:
     return run is not None and bool(
         _known_speakers(sessions, run) or same_ids(sessions, run.sessions)
     )
+
+
+def training_split(sessions: pd.DataFrame, source: str) -> pd.Series:
+    """Which sessions' speakers the run of the model at `source` had in its own training split."""
+    run = _find_run(source)
+    trained = [] if run is None else run.sessions["speaker"][run.sessions["fold"] == TRAIN]
+    return sessions["speaker"].map(as_spreadsheet_text).isin(trained)
 
 
 def plan_scoring(sessions: pd.DataFrame, source: str, training: Mapping[str, Any]) -> Plan:

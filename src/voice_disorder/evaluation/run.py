@@ -20,8 +20,9 @@ from voice_disorder.corpora import (
     speaker_groups,
     with_target,
 )
+from voice_disorder.corpora.sessions import check_one_value
 from voice_disorder.corpora.text import counted
-from voice_disorder.evaluation.held_out import plan_scoring
+from voice_disorder.evaluation.held_out import plan_scoring, training_split
 from voice_disorder.evaluation.metrics.ratings import read_raters
 from voice_disorder.evaluation.metrics.scope import in_scope
 from voice_disorder.evaluation.metrics.subgroups import MODEL_COLUMN
@@ -102,6 +103,10 @@ def evaluate_model(
     classes = list(task.labels) if task.positive is None else None
     classes = config.training.get("class_groups", classes)
     labelled, _, notes = with_target(session_table(scorer.corpus), task.target, classes)
+    check_one_value(scorer.corpus, task.target)
+    if (trained := training_split(labelled, source)).any() and not trained.all():
+        notes.append(f"Left out {counted(int(trained.sum()), 'session')} of the training split.")
+        labelled = labelled[~trained].reset_index(drop=True)
     # The user's table may hold the answers of an earlier run, under the same headers.
     labelled = labelled.drop(columns=[name for name in labelled if MODEL_COLUMN.match(name)])
 

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
@@ -12,27 +12,17 @@ from datasets import Dataset
 
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import (
-    assign_folds,
     find_duplicates,
-    of_types,
-    own_split,
-    session_table,
     speaker_groups,
-    with_target,
 )
-from voice_disorder.corpora.records import NAME_HINT, value_hint
-from voice_disorder.corpora.sessions import with_same_recordings
-from voice_disorder.corpora.splits import TEST, TRAIN, check_apart
-from voice_disorder.corpora.text import counted, listed
+from voice_disorder.corpora.records import NAME_HINT
 from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
-from voice_disorder.enrich.rows import undecoded
-from voice_disorder.enrich.settings import SynthesisSettings
-from voice_disorder.enrich.synthesizers.base import synthesizer_class
 from voice_disorder.evaluation.recordings import with_recording_facts
 from voice_disorder.model.answer import SHARED_EXPERT, SPOILT
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, STATUS, Task
 from voice_disorder.training.clips import Clips
+from voice_disorder.training.cohort import Problem, choose_cohort, of_sessions
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import RatingRecipe, Recipe
 
@@ -44,15 +34,6 @@ MIN_RATED_SPEAKERS = 20
 SPOILT_RECORDINGS = 400  # for each condition
 # A class counts as much as the others of its corpus once it has many more speakers than this.
 FEW_SPEAKERS = 5
-
-
-@dataclass
-class Problem:
-    """A task, the sessions that have its target in `label`, and the splits to learn it from."""
-
-    task: Task
-    sessions: pd.DataFrame
-    splits: list[int] = field(default_factory=list)
 
 
 @dataclass
@@ -161,40 +142,8 @@ def read_training_data(
     recipe: Recipe,
     extractor: VoiceDisorderFeatureExtractor,
 ) -> TrainingData:
-    real, given = _real_and_derived(corpus)
-    _check_own_types(real, recipe)
-    real, unheard = of_types(real, recipe.experts, extractor.settings)
-    if given:
-        given = [of_types(split, recipe.experts, extractor.settings)[0] for split in given]
-    if unheard:
-        advice = "To learn from one, name it in experts=[...], or pass pool_vowels=true for vowels."
-        logger.warning("%s %s", unheard[0], advice)
-    if not len(real):
-        raise ValueError(f"No recording is of the types {listed(recipe.experts)}.")
-    everyone = session_table(real)
-    alike, notes = (
-        with_same_recordings(everyone, real) if recipe.same_recordings else (everyone, [])
-    )
-    sides = own_split(real, recipe.split)
-    min_speakers = 1 if "fold" in everyone or sides is not None else recipe.folds
-    sessions, labels, left_out = with_target(alike, recipe.target, recipe.classes, min_speakers)
-    notes += left_out
-    for note in notes:
-        logger.info(note)
-    notes += unheard
-    problems = [Problem(Task.of(recipe.target, labels), sessions)]
-    logger.info(_cohort(problems[0]))
-    _folds(problems[0], everyone, sides, recipe)  # too small a class is said at once
-    if not labels and (recipe.detection_first or (recipe.synthesis and given is None)):
-        needy = "detection_first" if recipe.detection_first else "synthesis"
-        raise ValueError(f"{needy} needs a target with classes, not a number.")
-    if recipe.synthesis and given is None:
-        _check_synthesizer(real, recipe.synthesis)
-    if recipe.detection_first:
-        problems.append(Problem(Task.of(STATUS), with_target(everyone, STATUS)[0]))
-    ratings = _ratings_in(sessions, recipe) if labels else {}
-    real = _of_sessions(real, pd.concat([problem.sessions for problem in problems]))
-
+    cohort = choose_cohort(corpus, recipe, extractor.settings)
+    real, problems, notes = cohort.real, cohort.problems, cohort.notes
     clips = Clips(extractor)
     if refused := clips.add(real):
         causes = "\n".join(f"  {error}" for error in refused.values())
@@ -215,71 +164,35 @@ def read_training_data(
         notes.append(
             f"Speakers who share a recording were kept in one fold (pairs: {len(together)})."
         )
-    groups = speaker_groups(everyone, together).set_axis(everyone["speaker"])
+    groups = speaker_groups(cohort.everyone, together).set_axis(cohort.everyone["speaker"])
     groups = groups[~groups.index.duplicated()]
     for problem in problems:
         problem.sessions = with_recording_facts(problem.sessions, pd.DataFrame(clips.facts))
     sessions = problems[0].sessions
-    sessions["fold"] = _folds(problems[0], everyone, sides, recipe, together)
+    sessions["fold"] = cohort.folds(recipe, together)
     pattern = recipe.unscored_sessions or ""
     sessions["is_scored"] = [not fnmatchcase(name, pattern) for name in sessions["session"]]
     sessions["speaker_group"] = sessions["speaker"].map(groups)
     detection = problems[1] if recipe.detection_first else None
-    tested = set() if sides is None else set(sides.index[sides == TEST])
     data = TrainingData(
-        problems[0], detection, clips, groups, together, ratings, notes, given is not None, tested
+        problems[0],
+        detection,
+        clips,
+        groups,
+        together,
+        cohort.ratings,
+        notes,
+        cohort.given is not None,
+        cohort.test_speakers,
     )
-    real = _of_sessions(real, pd.concat(map(data.trained_on, problems)))
+    real = of_sessions(real, pd.concat(map(data.trained_on, problems)))
     with processes().main_process_first():
-        _enrich(data, real, given, recipe)
+        _enrich(data, real, cohort.given, recipe)
     for problem in problems:
         for note in _patients_only_notes(data, problem):
             logger.warning(note)
             notes.append(note)
     return data
-
-
-def _cohort(problem: Problem) -> str:
-    sessions, task = problem.sessions, problem.task
-    sizes = sessions["label"].value_counts()
-    values = (
-        listed((f"{sizes.get(label, 0):,} {label}" for label in task.labels), 20)
-        if task.labels
-        else f"a number from {sizes.index.min():g} to {sizes.index.max():g}"
-    )
-    speakers = counted(sessions["speaker"].nunique(), "speaker")
-    return f"{task.target}: {counted(len(sessions), 'session')} of {speakers} ({values})."
-
-
-def _folds(
-    problem: Problem,
-    everyone: pd.DataFrame,
-    sides: pd.Series | None,
-    recipe: Recipe,
-    together: Iterable[tuple[str, str]] = (),
-) -> np.ndarray:
-    """Each session's fold or, with the study's own split, its side."""
-    sessions, task = problem.sessions, problem.task
-    if sides is None:
-        return assign_folds(sessions, recipe.folds, recipe.seed, together)
-    check_apart(sides, everyone, together)
-    folds = sessions["speaker"].map(sides)
-    if empty := {TRAIN, TEST} - set(folds):
-        raise ValueError(f"No usable session of the {min(empty)} split has a {task.target}.")
-    unlearnt = set(sessions["label"]) - set(sessions["label"][folds == TRAIN])
-    if task.labels and unlearnt:
-        raise ValueError(
-            f"The class {min(unlearnt)} is in the test split only: it cannot be learnt."
-        )
-    return folds.to_numpy(object)
-
-
-def _check_synthesizer(real: Dataset, settings: SynthesisSettings) -> None:
-    """A licence, checkpoint or language that it lacks is named before any recording is read."""
-    synthesizer = synthesizer_class(settings.synthesizer)(settings)
-    for kind, corpus in set(zip(real["recording_type"][:], real["corpus"][:], strict=True)):
-        if kind in RECORDING_TYPES:
-            synthesizer.cache_key(kind, corpus)
 
 
 def _patients_only_notes(data: TrainingData, problem: Problem) -> Iterator[str]:
@@ -302,64 +215,11 @@ def _patients_only_notes(data: TrainingData, problem: Problem) -> Iterator[str]:
         )
 
 
-def _real_and_derived(
-    corpus: Dataset | Mapping[str, Dataset],
-) -> tuple[Dataset, list[Dataset] | None]:
-    """The derived rows are None where the caller brought none, and the recipe is to make them."""
-    if isinstance(corpus, Mapping) and "real" not in corpus:
-        raise ValueError(f"The splits need one named 'real', but are {', '.join(corpus)}.")
-    given = corpus if isinstance(corpus, Mapping) else {"real": corpus}
-    splits = {name: undecoded(split) for name, split in given.items()}
-    rows = splits.pop("real")
-    for name, split in splits.items():
-        if "real" in split["origin"][:]:
-            raise ValueError(f"The split {name!r} holds real rows, which belong in 'real'.")
-    is_real = np.array(rows["origin"][:]) == "real"
-    derived = list(splits.values())
-    if not is_real.all():
-        derived.append(rows.select(np.flatnonzero(~is_real)))
-    return rows.select(np.flatnonzero(is_real)), derived or None
-
-
-def _check_own_types(real: Dataset, recipe: Recipe) -> None:
-    found = sorted(filter(None, set(real["recording_type"][:])))
-    if missing := [name for name in recipe.own_types if name not in found]:
-        raise ValueError(
-            f"experts names {missing[0]}, but no recording has that type. The corpus has: "
-            f"{listed(found) or 'none that is named'}. A type comes from a task column, "
-            f"a file column's header, or from {value_hint('TASK', missing[0])}."
-        )
-
-
-def _ratings_in(sessions: pd.DataFrame, recipe: Recipe) -> dict[str, RatingRecipe]:
-    found = {}
-    for name, rating in (recipe.ratings or {}).items():
-        if rating is None or rating.column not in sessions:
-            continue
-        values = pd.to_numeric(sessions[rating.column], errors="coerce")
-        wrong = sessions[rating.column].notna() & ~values.between(rating.minimum, rating.maximum)
-        if wrong.any():
-            raise ValueError(
-                f"{rating.column} must be a number from {rating.minimum:g} to {rating.maximum:g}, "
-                f"but is {sessions[rating.column][wrong].iloc[0]} for "
-                f"{sessions['session'][wrong].iloc[0]}. Mend it, or pass ratings.{name}=null."
-            )
-        sessions[rating.column] = values.astype(float)
-        if values.notna().any():
-            found[name] = rating
-    return found
-
-
-def _of_sessions(rows: Dataset, sessions: pd.DataFrame) -> Dataset:
-    wanted = pd.Series(rows["session"][:], dtype=str).isin(sessions["session"])
-    return rows.select(np.flatnonzero(wanted))
-
-
 def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, recipe: Recipe) -> None:
     workers = min(os.cpu_count() or 1, MAX_WORKERS) if len(real) >= MIN_ROWS_FOR_WORKERS else None
 
     def add(split: Dataset, problems: list[Problem]) -> int:
-        split = _of_sessions(split, pd.concat([problem.sessions for problem in data.problems]))
+        split = of_sessions(split, pd.concat([problem.sessions for problem in data.problems]))
         if refused := data.clips.add(split):
             raise ValueError(
                 "\n".join(
@@ -401,7 +261,7 @@ def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, reci
         hoarse = recipe.hoarse_pairs if wanted else None
         for settings in filter(None, (recipe.synthesis if given is None else None, hoarse)):
             synthetic = synthesize(
-                _of_sessions(real, sessions),
+                of_sessions(real, sessions),
                 settings,
                 target=task.target,
                 classes=None if task.target == STATUS else recipe.class_groups or list(task.labels),

@@ -21,7 +21,8 @@ from voice_disorder.training.calibration import (
     calibrate_scores,
     set_false_alarm_rate,
 )
-from voice_disorder.training.data import MIN_RATED_SPEAKERS, Problem, TrainingData
+from voice_disorder.training.cohort import Problem
+from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
 from voice_disorder.training.features import ClipFeatures, cached_features, fresh_features
 from voice_disorder.training.ratings import (
     calibrate_ratings,

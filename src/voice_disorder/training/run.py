@@ -97,6 +97,8 @@ def run_recipe(
     if metrics := folder.earlier_metrics(fingerprint):
         return metrics
     folds = {} if data.test_speakers else _folds_to_run(sessions, recipe)
+    if data.test_speakers and not sessions["is_scored"][sessions["fold"] == TEST].any():
+        raise ValueError(f"unscored_sessions={recipe.unscored_sessions} leaves nothing to score.")
     for speakers in list(map(data.speakers_apart_from, folds.values())) or [data.training_speakers]:
         if recipe.calibrate or recipe.mode != "frozen":
             inner_folds(data, recipe, speakers)
