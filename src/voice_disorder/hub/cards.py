@@ -8,13 +8,13 @@ from typing import Any
 
 from datasets import Features
 from huggingface_hub import CardData, DatasetCardData, ModelCardData
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voice_disorder.corpora import CREDITS, NON_COMMERCIAL, NOT_REDISTRIBUTABLE
 from voice_disorder.hub.pseudonyms import MIN_GROUP
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.saving import CARD_MARK
+from voice_disorder.templating import templates
 
 LIBRARIES = ("torch", "transformers", "av", "soxr", "threadpoolctl")
 # A recipe's other text may be a path, so the card shows only these and the numbers.
@@ -236,13 +236,7 @@ def table(rows: Iterable[Sequence[object]], *header: str) -> Markup:
 
 
 def fill_card(template: str, metadata: CardData, **values: object) -> str:
-    environment = Environment(
-        loader=PackageLoader("voice_disorder.hub"),
-        finalize=as_text,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("voice_disorder.hub", autoescape=False, finalize=as_text)
     environment.filters["table"] = table
     body = re.sub(r"\n{3,}", "\n\n", environment.get_template(template).render(values))
     return f"---\n{metadata.to_yaml()}\n---\n\n{body.strip()}\n"

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from voice_disorder import __version__
@@ -18,18 +17,13 @@ from voice_disorder.screening.rows import has_disorder_score
 from voice_disorder.screening.session import Result
 from voice_disorder.screening.translation import ENGLISH, Translator
 from voice_disorder.screening.visits import NOT_COMPARABLE, Visit, compare, follow_up, visit_of
+from voice_disorder.templating import templates
 
 STYLE = (Path(__file__).parent / "templates" / "result.css").read_text(encoding="utf-8")
 # The report's optional fields, with the most characters that leave it on one page.
 DETAILS = {"Patient": 60, "Age": 10, "Sex": 20, "Recorded": 30, "Clinician": 60, "Notes": 400}
 
-_TEMPLATES = Environment(
-    loader=PackageLoader("voice_disorder.screening"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_TEMPLATES = templates("voice_disorder.screening")
 _TEMPLATES.filters |= {
     "type_title": wording.type_title,
     "score": wording.format_score,

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES, FOLDS
@@ -19,6 +18,7 @@ from voice_disorder.evaluation.report.verdicts import (
     yardstick,
 )
 from voice_disorder.model.task import PATHOLOGICAL, STATUS
+from voice_disorder.templating import templates
 
 
 def evaluation_page(
@@ -43,13 +43,7 @@ def evaluation_page(
         }
         for name, block in summary.named_blocks(metrics).items()
     ]
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("voice_disorder.evaluation.report")
     environment.filters |= {
         "joined": joined,
         "strongest_first": strongest_first,
