@@ -6,10 +6,12 @@ DATA ?= data
 CLINICS = $(addprefix $(DATA)/corpora/,svd pvqd voiced)
 EVERYDAY = $(addprefix $(DATA)/everyday/,coswara librispeech speechocean telephone)
 
-.PHONY: demo test lint bench default-model
+.PHONY: demo dev test lint bench default-model
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m voice_disorder.demo demo
+
+dev: $(VENV)/.installed-dev
 
 test: $(VENV)/.installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope

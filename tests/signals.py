@@ -1,5 +1,7 @@
 """Generated voices for the tests."""
 
+from functools import cache
+
 import numpy as np
 import soundfile
 
@@ -8,9 +10,14 @@ from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_sentence, syn
 MAKERS = {"sentence": synthetic_sentence, "vowel": synthetic_vowel}
 
 
+@cache
+def _voice(recording_type, **options):
+    return MAKERS[recording_type](**options)
+
+
 def write_voice(path, recording_type, *, hoarseness=0.0, seed=0, **options):
     path.parent.mkdir(parents=True, exist_ok=True)
-    samples = MAKERS[recording_type](hoarseness=hoarseness, seed=seed, **options)
+    samples = _voice(recording_type, hoarseness=hoarseness, seed=seed, **options)
     soundfile.write(path, samples, SAMPLING_RATE)
     return path
 

@@ -1,16 +1,12 @@
-import gc
-
 import pytest
 
 from voice_disorder import load_corpus
 
 
 @pytest.fixture(autouse=True)
-def quick_collections():
-    """Each `Trainer` collects garbage, which is slow among all that the suite has imported."""
-    gc.freeze()
-    yield
-    gc.unfreeze()
+def without_plots(monkeypatch):
+    """The runs that a module's tests share draw theirs, and tests/evaluation checks them."""
+    monkeypatch.setattr("voice_disorder.evaluation.report.html.block_plots", lambda *_: {})
 
 
 @pytest.fixture(scope="session")

@@ -166,7 +166,9 @@ def test_random_labels_score_at_chance_under_the_full_method(quick, tmp_path):
     corpus = corpus.remove_columns("status").add_column("status", labels)
     method = {"augmentation": {"method": "paper", "share": 1}, "synthesis": {"share": 1}}
     overfitting = {"expert.l2": 1e-4, "expert.consistency": 0, "expert.steps": 100, "folds": 4}
-    metrics = train(corpus, quick, output=tmp_path / "run", overrides=method | overfitting)
+    metrics = train(
+        corpus, quick, output=tmp_path / "run", overrides=method | overfitting, final_model=False
+    )
     assert 0.3 < metrics["overall"]["metrics"]["auc"]["value"] < 0.67
 
 
