@@ -5,7 +5,7 @@ import soundfile
 
 from voice_disorder.audio.clips import prepare_recording
 from voice_disorder.enrich.channel import encode
-from voice_disorder.evaluation.held_out import plan_scoring, sample_signatures
+from voice_disorder.evaluation.held_out import corpora_trained_on, plan_scoring, sample_signatures
 from voice_disorder.evaluation.recordings import recording_facts
 from voice_disorder.storage import write_table
 
@@ -129,3 +129,14 @@ def test_a_users_corpus_is_known_without_its_name_or_its_spectra():
     pushed = {"corpora": ["corpus 1"], "signatures": {"corpus 1": sample}}
     assert "trained on corpus 1" in plan_scoring(ward, "org/name", pushed).caveats[0]
     assert not plan_scoring(sessions_of("ward", seed=1), "org/name", pushed).caveats
+
+
+def test_two_voices_are_not_one_because_little_of_either_is_above_the_floor():
+    def sessions(peaks):
+        signature = bytes([*peaks, *[160] * 84]).hex()
+        return pd.DataFrame({"corpus": ["ward"], "recording_signatures": [signature]})
+
+    first, other, again = [0, 40] * 6, [0, 54] * 6, [0, 42] * 6
+    training = {"signatures": {"svd": list(sessions(first)["recording_signatures"])}}
+    assert corpora_trained_on(sessions(again), training) == ["svd"]
+    assert corpora_trained_on(sessions(other), training) == []

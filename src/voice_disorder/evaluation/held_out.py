@@ -14,12 +14,13 @@ from voice_disorder.corpora import CREDITS, same_ids
 from voice_disorder.corpora.splits import TEST, TRAIN
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.scope import column
-from voice_disorder.evaluation.recordings import SIGNATURE_STEP_DB, SIGNATURES
+from voice_disorder.evaluation.recordings import SIGNATURE_RANGE_DB, SIGNATURE_STEP_DB, SIGNATURES
 from voice_disorder.evaluation.report.verdicts import joined
 from voice_disorder.storage import as_spreadsheet_text, digest
 
 SIGNATURES_FILE = "signatures.csv"
 SAME_RECORDING_DB = 0.8  # root mean square, between two signatures
+SAME_ABOVE_FLOOR_DB = 1.2
 SAMPLED_SIGNATURES = 12
 
 # For each speaker of the corpus, the folds of the training speakers that it may be.
@@ -198,9 +199,13 @@ def _same_recordings(ours: pd.Series, theirs: pd.Series) -> Iterator[tuple[int, 
         SIGNATURE_STEP_DB * np.array([list(bytes.fromhex(text)) for text in texts], float)
         for texts in (ours, theirs)
     )
-    queries, known = (each - each.mean(axis=1, keepdims=True) for each in (queries, known))
-    distances, nearest = NearestNeighbors(n_neighbors=1).fit(known).kneighbors(queries)
+    centred = [each - each.mean(axis=1, keepdims=True) for each in (queries, known)]
+    distances, nearest = NearestNeighbors(n_neighbors=1).fit(centred[1]).kneighbors(centred[0])
+    matches = known[nearest[:, 0]]
+    # Most of an /i/ lies under the signature's floor, where any two agree.
+    above_floor = np.minimum(queries, matches) < SIGNATURE_RANGE_DB
     same = distances[:, 0] < SAME_RECORDING_DB * np.sqrt(known.shape[1])
+    same &= np.std(queries - matches, axis=1, where=above_floor) < SAME_ABOVE_FLOOR_DB
     yield from zip(ours.index[same], theirs.index[nearest[same, 0]], strict=True)
 
 

@@ -91,7 +91,9 @@ def headline_tables(metrics: Metrics) -> list[Table]:
         ),
         _severity_bands(blocks),
         Table(
-            "Ratings against the panel's mean",
+            "Ratings against the panel's mean"
+            if metrics["labels"]
+            else "Predictions against the true values",
             ["Corpus", "Rating", "Speakers", *RATING_COLUMNS],
             list(_rating_rows(blocks)),
         ),
