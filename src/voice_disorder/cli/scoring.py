@@ -138,7 +138,8 @@ def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
 
 def _options(pipe: Scorer, arguments: Namespace) -> dict[str, Any]:
     """A wrong one is refused here and now, before any output is touched."""
-    options = picked(arguments, *PIPELINE_OPTIONS) | {"embeddings": bool(arguments.embeddings)}
+    options = picked(arguments, *PIPELINE_OPTIONS)
+    options["embeddings"] = bool(arguments.embeddings)
     pipe.checked_options(**options)
     return options
 

@@ -29,7 +29,7 @@ MOVED_THRESHOLD = (
 )
 
 
-class VoiceDisorderPipeline(PrivatePushMixin, Scorer, Pipeline):
+class VoiceDisorderPipeline(PrivatePushMixin, Scorer, Pipeline):  # type: ignore[misc]
     """Scores a session (`{"sentence": ..., "vowel": ...}`), a recording, or many of either.
 
     The options go to a call, or to `pipeline()` for every call.

@@ -29,8 +29,8 @@ class PooledStates(nn.Module):
         super().__init__()
         self.backbone: Any = copy.copy(backbone)
         self.summary = summary
-        if hasattr(backbone, "log_mel"):
-            self.backbone.log_mel = LogMelByProduct(self.backbone.log_mel.filters.shape[1])
+        if log_mel := getattr(backbone, "log_mel", None):
+            self.backbone.log_mel = LogMelByProduct(log_mel.filters.shape[1])
 
     def forward(self, window: torch.Tensor) -> torch.Tensor:
         frames, layers = self.backbone.front_end(window), self.summary.layers

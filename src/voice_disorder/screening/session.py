@@ -23,7 +23,7 @@ class Result:
 
     answer: Answer
     rules: Rules
-    training: Mapping[str, object]
+    training: Mapping[str, Any]
     recordings: list[PreparedRecording]
     stretches: list[list[Stretch]]  # measured, for each recording
     lacking_types: Sequence[str] = ()  # that the model would have scored
