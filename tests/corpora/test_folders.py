@@ -142,7 +142,7 @@ def test_names_show_whose_bare_files_are(put, facts, names, sessions):
 @pytest.mark.parametrize(
     ("kept", "other"),
     [
-        (["vowel", "sentence"], ["s", "sz", "song", "s-z"]),
+        (["vowel", "sentence"], ["s", "sz", "song", "s-z", "pa-ta-ka", "throat_clear"]),
         (["vowel"], ["s", "z"]),
         (["vowel", "s"], []),
     ],

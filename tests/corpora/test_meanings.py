@@ -50,7 +50,14 @@ def test_a_diagnosis_gives_a_status_only_where_that_is_certain(text, status):
 
 @pytest.mark.parametrize(
     "text",
-    ["spouse of Parkinson patient", "withdrawn (reflux)", "nodules: 0", "polyphonic singer"],
+    [
+        "spouse of Parkinson patient",
+        "hoarseness denied",
+        "fear of cancer",
+        "withdrawn (reflux)",
+        "nodules: 0",
+        "polyphonic singer",
+    ],
 )
 def test_a_disorder_that_is_not_the_speakers_own_gives_no_status(put, text):
     with pytest.raises(ValueError, match="could mean healthy or pathological"):

@@ -247,3 +247,29 @@ def test_unknown_codes_under_which_a_task_comes_again_are_asked_about(put, codes
 def test_what_differs_between_takes_is_no_visit(put, header, p, q):
     home = put("p0.wav", "p1.wav", "q0.wav", "q1.wav", table=coded(header, {"p": p, "q": q}))
     assert len(set(load_corpus(home)["session"])) == 2
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "sessions"),
+    [
+        ("medON_vowel", "medOFF_vowel", 2),
+        ("D0_vowel", "D30_vowel", 2),
+        ("S1_vowel", "S2_vowel", 2),
+        ("240103_vowel", "240603_vowel", 2),
+        ("03012024_vowel", "03062024_vowel", 2),
+        ("Jan2024_vowel", "June24_vowel", 2),
+        ("S1", "S2", 1),
+        ("143059_vowel", "143147_vowel", 1),
+    ],
+)
+def test_codes_in_names_under_which_a_task_comes_again(put, first, second, sessions):
+    home = put(f"P1_{first}.wav", f"P1_{second}.wav", table="ID,Group\nP1,patient")
+    assert len(set(load_corpus(home)["session"])) == sessions
+
+
+def test_two_whole_rows_of_a_speaker_are_asked_about(put):
+    table = "Patient,Vowel,Sentence,{}\np,a.wav,b.wav,\np,c.wav,d.wav,"
+    with pytest.raises(ValueError, match="in row 2, and others in row 3"):
+        read_for_scoring(put(*FILES, table=table.format("Notes")))
+    assert len(set(load_corpus(put(), columns={"visit": ""})["session"])) == 1
+    assert len(set(load_corpus(put(table=table.format("Take")))["session"])) == 1

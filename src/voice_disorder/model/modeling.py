@@ -192,10 +192,10 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         """By each recording type that has an expert: its windows' `features`, or other rows."""
         numbers = torch.as_tensor([0] * len(windows) if sessions is None else sessions).cpu()
         lengths, found = torch.tensor([len(window) for window in windows]), {}
-        for kind in self.config.scored_types:
-            if chosen := [index for index, each in enumerate(recording_types) if each == kind]:
-                name, own = self.config.expert_for(kind), [windows[index] for index in chosen]
-                values = (summarise or self.features)(name, own)
+        for kind in self.config.recording_types:
+            chosen = [index for index, each in enumerate(recording_types) if each == kind]
+            if chosen and (name := self.config.expert_for(kind)):
+                values = (summarise or self.features)(name, [windows[index] for index in chosen])
                 found[kind] = WindowFeatures(values, numbers[chosen], lengths[chosen])
         return found
 

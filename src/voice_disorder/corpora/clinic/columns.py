@@ -51,7 +51,7 @@ RESERVED |= {
 }
 RESERVED -= {"start", "end"}
 FILE_WORDS = {"file", "filename", "name", "path", "audio", "wav", "recording", "take"}
-FILE_FACTS = {"duration", "length", "file", "quality"}
+FILE_FACTS = {"duration", "length", "file", "quality", "split", "set", "subset", "partition"}
 MAX_VISIT_CODES = 6
 
 
@@ -335,7 +335,7 @@ def check_unused_column(
 def _repeated_under_codes(recordings: list[Recording], texts: list[str]) -> list[str]:
     """The sessions that hold the same tasks under each of a column's few codes, such as A and B.
 
-    A figure or a remark differs from file to file too, so most sessions must agree on the codes.
+    A figure or a remark differs from file to file too, so most such sessions must be alike.
     """
     codes = set(texts)
     if len(set(map(key, codes))) > MAX_VISIT_CODES or any(map(is_unknown, codes)):
@@ -353,7 +353,8 @@ def _repeated_under_codes(recordings: list[Recording], texts: list[str]) -> list
         if others and all(other == first for other in others):
             torn.append(session)
             has_several_tasks |= len(first) > 1
-    is_a_design = (len(torn) > 1 or has_several_tasks) and 3 * len(torn) > 2 * repeating
+    codes_recur = sum(map(len, tasks.values())) > len(set(map(key, codes)))
+    is_a_design = (codes_recur or has_several_tasks) and 3 * len(torn) > 2 * repeating
     return torn if is_a_design else []
 
 

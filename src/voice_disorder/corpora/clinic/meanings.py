@@ -104,9 +104,11 @@ class Meanings:
             return None if kind in ("mixed", "unknown") else kind
         if kind := type_in_name(stem):
             return kind
-        spelt = words(re.sub(r"(?i)(?<![^\W_])s[-_ ]z(?![^\W_])", "sz", stem))
-        for word in [*spelt, key("".join(parts[-2:-1]))]:
-            if OTHER_TASK.fullmatch(word) and word not in words(speaker):  # Song is also a name
+        spelt = [word for word in words(stem) if word not in words(speaker)]  # Song is a name too
+        joined = ["".join(spelt[at : at + n]) for n in (1, 2, 3) for at in range(len(spelt))]
+        folder = key("".join(parts[-2:-1]))
+        for word in joined if folder in words(speaker) else [*joined, folder]:
+            if OTHER_TASK.fullmatch(word):
                 return self.stated("recording_type", word) or SKIP
         return type_in_name("/".join(parts))
 

@@ -17,7 +17,14 @@ from voice_disorder.corpora.records import Findings, Recording, column_hint
 from voice_disorder.corpora.text import folded, listed, lookalike_key, spelling_key
 
 CODED_FOLDER = re.compile(r"[a-z]{0,2}[-_ ]?\d{1,2}|(?:19|20)\d\d", re.IGNORECASE)
-CODE_IN_NAME = re.compile(rf"(?<![^\W_])(?:{VISIT_CODE.pattern})(?![^\W_])", re.IGNORECASE)
+_DAY, _MONTH = r"(?:0[1-9]|[12]\d|3[01])", r"(?:0[1-9]|1[0-2])"
+CODE_IN_NAME = re.compile(
+    rf"""(?<![^\W_]) (?:{VISIT_CODE.pattern}
+        | \d\d{_MONTH}{_DAY} | (?:{_DAY}{_MONTH}|{_MONTH}{_DAY})(?:19|20)?\d\d
+        | s\d\d?(?=[-_ ](?:vowel|sentence|phrase|reading))  # alone, S1 may be a sentence
+    ) (?![^\W_])""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def without_visits(ids: list[str], findings: Findings) -> list[tuple[str, str]]:

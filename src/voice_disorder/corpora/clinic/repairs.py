@@ -12,13 +12,16 @@ from voice_disorder.corpora.text import folded, listed, spelling_key
 
 ROUNDED = re.compile(r"\d(E\+|[.,]\d+E\+?)\d+", re.IGNORECASE)
 ROUNDED_IN_FULL = re.compile(r"[1-9]\d{5}0{6,}")  # 1.23457E+11, given a number format again
-MADE_A_DATE = re.compile(r"\d\d?(-|\. )(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)")
+_MONTH = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+# What 1-3 becomes. A workbook's date is read as year-month-day.
+MADE_A_DATE = re.compile(rf"\d\d?(-|\. ){_MONTH}|{_MONTH}-\d\d|(19|20)\d\d-[01]\d-[0-3]\d")
 DITTO = re.compile(
     r"dit+o|do\.|idem|id\.|ibid\.?|dto\.?|dgl\.?|s\. ?o\.|wie oben|siehe oben|cont(\.|'?d|inued)|"
     r"same( (patient|speaker|subject|person|pt|id|visit))?( as (above|before|previous))?|"
     r"((as|see) )?above"
 )
 PLACEHOLDERS = {"anon", "anonym", "anonymous", "tbd", "tbc", "pending", "none", "new", "newpatient"}
+PLACEHOLDERS |= {"xx", "xxx", "xxxx", "noid", "unassigned"}
 PERSONAL_FACTS = ("status", "diagnosis", "age", "sex", "site", "fold")
 
 

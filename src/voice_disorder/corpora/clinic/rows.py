@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from voice_disorder.corpora.clinic.cells import (
@@ -26,6 +27,7 @@ from voice_disorder.corpora.clinic.vocabulary import (
     BIRTH_WORDS,
     NAME_HEADERS,
     PATIENT_CODES,
+    TAKE_WORDS,
     VAGUE_HEADERS,
     is_unknown,
     key,
@@ -134,6 +136,25 @@ class Describer:
             for column in self.layout.other.values():
                 texts = [entry.cells[column] for entry in self.entries]
                 check_unused_column(self.sheet, column, recordings, texts, has_dates)
+            if not any(TAKE_WORDS.intersection(words(header)) for header in self.layout.other):
+                self._check_one_whole_row(recordings)
+
+    def _check_one_whole_row(self, recordings: list[Recording]) -> None:
+        """A further row with all of a session's tasks is as likely a visit as a second take."""
+        rows: dict[tuple[str, int], dict[str, Path]] = defaultdict(dict)
+        for recording, entry in zip(recordings, self.entries, strict=True):
+            if entry.recording_type:
+                rows[recording.session, entry.line][entry.recording_type] = recording.audio.path
+        first_rows: dict[str, tuple[int, dict[str, Path]]] = {}
+        for (session, line), files in rows.items():
+            first_line, first = first_rows.setdefault(session, (line, files))
+            is_again = first.keys() == files.keys() and not first.items() & files.items()
+            if len(self.layout.files) > 1 and len(files) > 1 and is_again:
+                raise ValueError(
+                    f"{self.sheet.file.path} gives {session} all its recordings in row "
+                    f"{first_line}, and others in row {line}. If they are separate visits, add a "
+                    f"visit or date column; if they are takes, pass {column_hint('visit', '')}."
+                )
 
     def _repeats(self, recordings: list[Recording], visits: list[tuple[str, ...]]) -> list[str]:
         """The instances of a REDCap form are visits, where they repeat a task."""

@@ -39,8 +39,9 @@ VISIT = re.compile(
 SHORT_VISIT = re.compile(r"(?<![^\W_])(?:t|v|tp|fu|time|follow[-_ ]?up)[-_ ]?(\d\d?)\b", re.I)
 # These are visits only where the same task comes under several of them: V1 may be a vowel.
 VISIT_CODE = re.compile(
-    r"(?:v|t|m|w|wk|fu|tp)\d\d?|bl|fu|eot|eos|screening|review|final|vor|nach|prima|avant|on|off"
-    r"|(?:19|20)\d\d(?:-(?:0[1-9]|1[0-2]))?",
+    r"(?:v|t|m|w|wk|fu|tp)\d\d?|d\d{1,3}|bl|fu|eot|eos|screening|review|final|vor|nach|prima|avant"
+    r"|(?:meds?|dbs|stim)?(?:on|off)|(?:19|20)\d\d(?:-(?:0[1-9]|1[0-2]))?"
+    r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}(?:19|20)?\d\d",
     re.IGNORECASE,
 )
 YEAR = re.compile(r"\b(?:19|20)\d\d\b")

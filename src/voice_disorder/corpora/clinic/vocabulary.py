@@ -28,7 +28,8 @@ HEADERS = _meanings(
         "status": "status group label class condition healthstatus gruppe gruppo grupo",
         "diagnosis": "diagnosis diagnoses pathology disorder dx diagnose diagnosi diagnostico",
         "age": "age ageyears ageinyears ageyrs alter eta idade edad agemonths ageinmonths agemo "
-        "agemos ageweeks ageinweeks agedays ageindays altermonate alterinmonaten edadmeses",
+        "agemos agemths ageweeks ageinweeks agedays ageindays altermonate alterinmonaten "
+        "edadmeses",
         "sex": "sex gender geschlecht sesso sexo sexe",
         "site": "site clinic hospital centre center",
         "date": "date visitdate recordingdate sessiondate dateofvisit dateofrecording "
@@ -141,6 +142,7 @@ HEDGE = re.compile(
     r"\?|[:=] ?0$|[:= ] ?-$|"
     r"\b(?:spouse|partner|wife|husband|father|mother|parent|sibling|family|caregiver|carer|"
     r"angeh\w*|staff|nurse|student|volunteer|withdr[ae]wn?|drop-? ?out|excised|resected)s?\b|"
+    r"\b(?:child of|son|daughter|relative|friend|denied|gone|fear|worried|concern\w*)\b|"
     r"\b(?:no|not|non|none|nil|nothing|never|without|w/o|free|absent|absence|neg|negative|denies|"
     r"r/o|ruled?|exclu\w*|query|possibl\w*|probabl\w*|suspect\w*|suspicio\w*|risk|screen\w*|"
     r"unconfirmed|pending|resolved|healed|cured|recovered|removed|remission|history|hx|h/o|s/p|"
@@ -152,7 +154,8 @@ OTHER_TASK = re.compile(
     "cough(?:s|ing)?|husten|breath(?:s|ing)?|respiration|glides?|glissando|siren|ddk|pataka|"
     "diadocho.*|swallow(?:ing)?|singing|laugh(?:ing|ter)?|silence|noise|ambient|calibration|"
     "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|sz|szratio|yawn|"
-    "songs?|sung|gesang|canto|scales?|shout(?:ing)?|yell|whistle|sigh|sniff"
+    "songs?|sung|gesang|canto|scales?|shout(?:ing)?|yell|whistle|sigh|sniff|sing|hum|"
+    "papapa|tatata|kakaka|puhtuhkuh|pitchrange|roomtone"
 )
 # Those of them that hold nothing of the speaker.
 NO_TASK = {"silence", "noise", "ambient", "calibration"}
