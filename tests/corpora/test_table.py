@@ -272,3 +272,8 @@ def test_a_table_names_its_own_recording_types(put, facts, table, options, types
 def test_a_task_in_a_files_name_is_kept_once_it_is_given_a_type(put, facts):
     home = put("p1_vowel_i.wav", "p1_pataka.wav", table="ID\np1")
     assert facts(load_corpus(home, values={"pataka": "ddk"}), "recording_type") == ["ddk", "i"]
+
+
+def test_a_file_column_that_names_no_known_type_is_pointed_out(put):
+    [note] = read_corpus(put("a.wav", "b.wav", table="Patient,Vowel,Fast\np,a.wav,b.wav")).notes
+    assert '--column fast="Fast"' in note

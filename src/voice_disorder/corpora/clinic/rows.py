@@ -308,8 +308,11 @@ class Describer:
             names_disorders &= any(self.meanings.diagnosis(text)[0] for text in strange)
             header = self._header(column) if names_disorders else None
             if folded(self.options.target or STATUS) == STATUS:
+                own = self._header(column)
+                as_classes = f' To predict the words themselves as classes, pass target="{own}".'
                 self.findings.objections.append(
                     unknown_labels(self._where(column), strange, header)
+                    + as_classes * (folded(own) != STATUS)
                 )
 
         statuses: list[str | None] = []

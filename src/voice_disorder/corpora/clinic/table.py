@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from voice_disorder.corpora.clinic.columns import Layout, find_layout, names_audio
 from voice_disorder.corpora.clinic.ids import OTHER_VISITS, match_files, matched_entries
+from voice_disorder.corpora.clinic.meanings import own_type
 from voice_disorder.corpora.clinic.paths import Locator, listed_entries
 from voice_disorder.corpora.clinic.repairs import check_cells, with_record_facts
 from voice_disorder.corpora.clinic.rows import Describer
@@ -20,7 +21,13 @@ from voice_disorder.corpora.clinic.vocabulary import (
     key,
 )
 from voice_disorder.corpora.files import File
-from voice_disorder.corpora.records import ELECTROGLOTTOGRAMS, OTHER_TASKS, TABLE_HINT, Findings
+from voice_disorder.corpora.records import (
+    ELECTROGLOTTOGRAMS,
+    OTHER_TASKS,
+    TABLE_HINT,
+    Findings,
+    column_hint,
+)
 from voice_disorder.corpora.source import Source
 from voice_disorder.corpora.splits import SPLIT, split_in_name
 from voice_disorder.corpora.text import folded, listed, words
@@ -109,6 +116,19 @@ def _describes_recordings(source: Source, table: File) -> bool:
     )
 
 
+def _untyped_columns(sheet: Sheet, layout: Layout) -> list[str]:
+    """Beside columns that name their type, one such as "Fast" may be a task of its own."""
+    if "recording_type" in layout.standard or not any(layout.files.values()):
+        return []
+    headers = [sheet.headers[column] for column, kind in layout.files.items() if kind is None]
+    return [
+        f"The recordings under {header!r} are taken for sentences or vowels, by their sound. For a "
+        f"type of their own, pass {column_hint(name, header)}."
+        for header in headers
+        if header_meaning(header) != "file" and (name := own_type(header))
+    ]
+
+
 def read_rows(source: Source, sheet: Sheet) -> Findings:
     findings = Findings(table=sheet.file.path)
     summaries = summary_lines(source, sheet)
@@ -120,6 +140,7 @@ def read_rows(source: Source, sheet: Sheet) -> Findings:
     check_cells(sheet, layout, findings)
     if layout.files:
         sheet = with_record_facts(sheet, layout)
+        findings.notes += _untyped_columns(sheet, layout)
     entries = (listed_entries if layout.files else matched_entries)(source, sheet, layout, findings)
     describer = Describer(sheet, layout, source.options, findings)
     describer.describe(cut_stretches(entries, sheet, layout))
