@@ -23,7 +23,12 @@ from voice_disorder.onnx.export import export
 from voice_disorder.screening.session import load_scorer
 
 WITHOUT_TORCH = """
-import sys
+import os, sys
+def refuse_telemetry(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+sys.addaudithook(refuse_telemetry)
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 sys.modules.update(dict.fromkeys(["torch", "transformers", "huggingface_hub", "datasets"]))
 from voice_disorder.cli.main import main
 sys.exit(main())
