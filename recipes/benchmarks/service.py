@@ -32,7 +32,7 @@ PHONE_RATE, PHONE_BITS_PER_S = 44_100, 96_000
 COLD_ROUNDS = 3
 BOUNDARY = "benchmark-of-the-service"
 # The scratch environment must find nothing of this one's.
-CLEAN = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+CLEAN = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
 
 
 def as_m4a(audio):
