@@ -90,7 +90,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("run", type=Path)
     parser.add_argument("--specificity", type=float, default=0.9)
-    parser.add_argument("--draws", type=int, default=500)
+    parser.add_argument("--draws", type=int, default=1000, help="a fifth as many with patients")
     arguments = parser.parse_args()
     frame = without_calibration(VoiceDisorderModel.from_pretrained(arguments.run))
     print(
@@ -105,7 +105,7 @@ def main() -> None:
         before = rates(sessions, (sessions["predicted"] == "pathological").to_numpy())
         for patients in [0, DRAWN] if counts.get("pathological", 0) >= 2 * DRAWN else [0]:
             generator, found = np.random.default_rng(0), []
-            for _ in range(arguments.draws):
+            for _ in range(arguments.draws // 5 if patients else arguments.draws):
                 drawn = draw(sessions, {"healthy": healthy, "pathological": patients}, generator)
                 if patients:
                     flagged = with_patients(sessions, drawn, arguments.specificity, frame)
