@@ -51,6 +51,7 @@ def test_each_type_gets_an_expert_that_the_pipeline_uses(study, run):
     screen = load_pipeline(run)
     assert screen.model.config.scored_types == ["vowel", "ddk", "i"]
     assert screen.model.config.experts["ddk"]["pooling"] == ["mean"]
+    assert "from a sustained vowel, the task “ddk” and the task “i”." in screen.model.card
     session = session_of(study, "S01")
     answer = screen(session, embeddings=True)
     assert list(answer["experts"]) == list(answer["embeddings"]) == ["vowel", "ddk", "i"]

@@ -76,7 +76,8 @@ def base_model_caveat(base: VoiceDisorderModel, data: TrainingData) -> tuple[str
 def run_facts(config: VoiceDisorderConfig, data: TrainingData, recipe: Recipe) -> dict[str, str]:
     folds = data.problem.sessions["fold"].nunique()
     chosen = "" if recipe.only_folds is None else f"; only {recipe.only_folds} run"
-    origins = data.clips.table["origin"][data.clips.table["split"].isin(data.problem.splits)]
+    clips = data.clips_of(data.training_speakers)
+    origins = clips["origin"][clips["split"].isin(data.problem.splits)]
     testing = {"Folds": f"{folds}, by speaker, seed {recipe.seed}{chosen}"}
     if tested := config.training.get("test_speakers"):
         trained = config.training["speakers"]

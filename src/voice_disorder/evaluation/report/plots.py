@@ -38,6 +38,7 @@ STYLE: dict[Any, Any] = {
     "legend.fontsize": 8,
 }
 MAX_COUNTED_CLASSES = 12
+MAX_NAME_CHARACTERS = 32
 
 
 @contextmanager
@@ -111,11 +112,18 @@ def _agreement(scored: pd.DataFrame, task: Task) -> Axes:
     return axes
 
 
+def _short_names(task: Task) -> list[str]:
+    """The classes' own names if they fit along a plot's side. Otherwise they are numbered."""
+    fit = max(map(len, task.labels)) * len(task.labels) <= MAX_NAME_CHARACTERS
+    return list(task.labels) if fit else []
+
+
 def _roc(scored: pd.DataFrame, task: Task, gated: Outcomes, block: dict[str, Any]) -> Axes:
     axes = _axes("1 − specificity", "Sensitivity")
     axes.plot([0, 1], [0, 1], **GUIDE)
     if task.positive is None:
-        curves = [(f"class {label + 1}", gated, label) for label in gated.ranked_classes]
+        names = _short_names(task) or [f"class {n + 1}" for n in range(len(task.labels))]
+        curves = [(names[label], gated, label) for label in gated.ranked_classes]
     else:
         experts = expert_outcomes(scored, task)
         curves = [("model", gated, task.positive)] + [
@@ -148,11 +156,12 @@ def _confusion(task: Task, counts: np.ndarray) -> Axes:
     axes = _axes("Model's label", "True label")
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=1)
-    names = list(task.labels) if task.positive is not None else [str(n + 1) for n in range(size)]
+    short = _short_names(task)
+    names = short or [str(n + 1) for n in range(size)]
     ticks = np.arange(size) + 0.5
     axes.set(xlim=(0, size), ylim=(size, 0))
     axes.set_xticks(ticks, names)
-    axes.set_yticks(ticks, names, rotation=0 if task.positive is None else 90, va="center")
+    axes.set_yticks(ticks, names, rotation=90 if short else 0, va="center")
     axes.tick_params(length=0, labelsize=min(9, 130 / size))
     axes.spines[:].set_visible(False)
     if size <= MAX_COUNTED_CLASSES:
