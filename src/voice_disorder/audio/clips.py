@@ -138,6 +138,7 @@ def prepare_recording(
     waveform = loaded.resampled(SAMPLING_RATE)
     extent = _sounding_extent(waveform)
     is_own_vowel = recording_type not in (None, "vowel") and is_held_vowel(str(recording_type))
+    remarks: list[dict[str, str]]
     if recording_type is not None and _is_other_task(recording_type):
         takes, remarks = [_task_take(waveform, recording_type, settings)], []
     else:

@@ -126,7 +126,7 @@ def _set_half_widths(
 ) -> None:
     """Split conformal intervals that widen with the rating, for each set of recording types."""
     scale["half_width"] = {}
-    columns = np.flatnonzero(np.isfinite(experts).any(axis=0))
+    columns = np.flatnonzero(np.isfinite(experts).any(axis=0)).tolist()
     sizes = range(1, len(columns) + 1)
     for heard in (list(each) for size in sizes for each in combinations(columns, size)):
         rows = np.isfinite(experts[:, heard]).all(axis=1)

@@ -92,7 +92,7 @@ def _losses(rows: pd.DataFrame) -> Axes:
     curves = [("loss", "training", "-"), ("eval_loss", "held-out speakers", "o--")]
     for (column, name, form), colour in zip(curves, COLOURS, strict=False):
         for number, (_, part) in enumerate(rows.dropna(subset=column).groupby("part")):
-            look = {"color": colour, "linewidth": 1, "markersize": 3, "alpha": 0.7}
+            look: dict[str, Any] = {"color": colour, "linewidth": 1, "markersize": 3, "alpha": 0.7}
             axes.plot(part["step"], part[column], form, label=None if number else name, **look)
     highest = rows[["loss", "eval_loss"]].max(axis=None)
     axes.set(xlim=(0, 1.02 * rows["step"].max()), ylim=(0, 1.25 * highest or 1))
