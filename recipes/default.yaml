@@ -37,8 +37,10 @@ expert:
   periodicity: 1.5
   hidden_size: 0
   steps: 100
-  l2: 0.3
-  consistency: 0.25
+  l2: 0.05
+  classifier_layers: 2
+  consistency: 0.5
+  copy_weight: 0.2
   rating_l2: 0.1
   learning_rate: 3.0e-5
   warmup_ratio: 0.1
@@ -48,7 +50,7 @@ expert:
   dropout: false
   freeze_convolutions: true
 sentence: {}
-vowel: {layers: [0, 1]}
+vowel: {classifier_layers: 1}
 start_from: null
 detection_first: false
 

@@ -5,6 +5,6 @@ synthesis: {synthesizer: source-filter}
 hoarse_pairs: null
 check_conditions: false
 ratings: null
-expert: {consistency: 0, periodicity: 0}
+expert: {classifier_layers: null, consistency: 0, copy_weight: 1, periodicity: 0}
 calibrate: false
 gate: entropy

@@ -77,3 +77,12 @@ def test_a_noisy_recording_is_uncertain_and_says_why(screen):
         warned = [a for a in answers if "noisy" in [warning["code"] for warning in a["warnings"]]]
         assert len(warned) / len(answers) == pytest.approx(expected, abs=0.2)
         assert all(answer["uncertain"] for answer in warned)
+
+
+def test_the_classifier_reads_the_deepest_means_and_the_ratings_read_everything(screen):
+    expert = screen.model.experts["sentence"]
+    sizes = expert.summary.part_sizes(screen.model.backbones[expert.settings["backbone"]].width)
+    parts = expert.classifier.weight.split(list(sizes.values()), dim=1)
+    read = [name for name, part in zip(sizes, parts, strict=True) if part.any()]
+    assert read == [f"{layer}.mean" for layer in expert.summary.layers[-2:]] + ["periodicity"]
+    assert expert.rater.weight.any(dim=0).all()

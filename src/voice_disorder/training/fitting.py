@@ -161,12 +161,13 @@ class Fitter:
         standard = values.sub_(expert.feature_mean).div_(expert.feature_scale)
         per_window = 1 / np.bincount(windows.clips)[windows.clips]
         if problem.task.labels:
-            weights = rows["weight"] * per_window
+            is_copy = rows["origin"] == "augmented"
+            weights = rows["weight"] * per_window * np.where(is_copy, settings.copy_weight, 1)
             # Derived clips add no speaker, so they do not loosen the prior.
             weights *= (
                 rows[weights > 0].groupby(["session", "recording_type"]).ngroups / weights.sum()
             )
-            rows = rows.assign(index=_indices(problem, rows), weight=weights)
+            rows = rows.assign(index=_indices(problem, rows), weight=weights, group=_alike(rows))
             heads.fit_classifier(expert, standard, rows, settings, anchored)
         if model.config.ratings:
             truth, weights = rating_targets(model, self.data, rows)
@@ -341,6 +342,17 @@ def _stay_neutral_on_unseen(classifier: torch.nn.Linear, labels: np.ndarray) -> 
     with torch.no_grad():
         for values in (classifier.weight, classifier.bias):
             values[~seen] = values[seen].mean(dim=0)
+
+
+def _alike(rows: pd.DataFrame) -> np.ndarray:
+    """Numbers the rows that should score alike: a take's, or a whole corpus's without patients.
+
+    What sets such healthy voices apart is their words, rooms and devices.
+    """
+    is_healthy = rows["label"] == HEALTHY
+    has_patients = (~is_healthy & ~rows["made_hoarse"]).groupby(rows["corpus"]).transform("any")
+    corpora = rows["take"].max() + 1 + pd.factorize(rows["corpus"])[0]
+    return np.where(is_healthy & ~has_patients, corpora, rows["take"])
 
 
 def _indices(problem: Problem, rows: pd.DataFrame) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,30 +40,49 @@ def fit_classifier(
 ) -> None:
     """Penalised logistic regression, with a hidden layer if the expert has one.
 
-    `examples` has each row's `index` of its label, `weight` and `take`. The penalty pulls towards
-    the present weights if `anchored`, and otherwise towards 0.
+    `examples` has each row's `index` of its label, its `weight`, and a `group` of rows that should
+    score alike. The penalty pulls towards the present weights if `anchored`, and otherwise to 0.
     """
-    labels, takes = (_tensor(examples[name], standard).long() for name in ("index", "take"))
-    weights, sizes = _tensor(examples["weight"], standard), takes.bincount()[takes, None]
-    layers = nn.ModuleList([expert.hidden, expert.classifier]).requires_grad_(True)
-    matrices = [weight for name, weight in layers.named_parameters() if name.endswith("weight")]
+    labels, groups = (_tensor(examples[name], standard).long() for name in ("index", "group"))
+    weights, sizes = _tensor(examples["weight"], standard), groups.bincount()[groups, None]
+    head = nn.Sequential(*expert.hidden, expert.classifier).requires_grad_(True)
+    first: Any = head[0]
+    read = _classifier_inputs(expert, settings) | (first.weight.any(dim=0) & anchored)
+    inputs = standard[:, read]
+    # The penalty is meant for whole rows.
+    l2 = settings.l2 * (inputs.norm() / standard.norm().clamp(min=1e-9)).square()
+    first.weight = nn.Parameter(first.weight.detach()[:, read])
+    matrices = [weight for name, weight in head.named_parameters() if name.endswith("weight")]
     anchors = [matrix.detach().clone() * anchored for matrix in matrices]
 
     def objective() -> torch.Tensor:
-        logits = expert.head(standard)
+        logits = head(inputs)
         loss = functional.cross_entropy(logits, labels, reduction="none")
         if settings.consistency:
-            # A recording and its augmented copies should get the same logits.
             centred = logits - logits.mean(dim=1, keepdim=True)
-            sums = centred.new_zeros(int(takes.max()) + 1, centred.shape[1]).index_add(
-                0, takes, centred
-            )
-            loss = loss + settings.consistency * (centred - sums[takes] / sizes).square().sum(dim=1)
+            sums = centred.new_zeros(int(groups.max()) + 1, centred.shape[1])
+            means = sums.index_add(0, groups, centred)[groups] / sizes
+            loss = loss + settings.consistency * (centred - means).square().sum(dim=1)
         distance = sum((a - b).square().sum() for a, b in zip(matrices, anchors, strict=True))
         # The penalty is a prior, so it counts for less the more recordings there are.
-        return ((loss * weights).sum() + settings.l2 * distance) / weights.sum()
+        return ((loss * weights).sum() + l2 * distance) / weights.sum()
 
-    minimise(objective, layers.parameters(), settings.steps)
+    minimise(objective, head.parameters(), settings.steps)
+    widened = standard.new_zeros(len(first.weight), len(read))
+    widened[:, read] = first.weight.detach()
+    first.weight = nn.Parameter(widened)
+
+
+def _classifier_inputs(expert: Expert, settings: ExpertRecipe) -> torch.Tensor:
+    """Which features it reads. Early states hold the device, and spreads over time the text."""
+    summary = expert.summary
+    read = torch.ones_like(expert.feature_mean, dtype=torch.bool)
+    if count := settings.classifier_layers:
+        pooled = read[: len(read) - (summary.periodicity.size if summary.periodicity else 0)]
+        parts = pooled.view(len(summary.layers), len(summary.pooling), -1)
+        parts[:, 1:] = False
+        parts[np.argsort(summary.layers)[:-count]] = False
+    return read
 
 
 def fit_rater(

@@ -48,7 +48,9 @@ class ExpertRecipe(Strict):
     steps: PositiveInt
     # For a frozen backbone.
     l2: float = Field(gt=0)
+    classifier_layers: PositiveInt | None
     consistency: float = Field(ge=0)
+    copy_weight: float = Field(gt=0)
     rating_l2: float = Field(gt=0)
     # For LoRA and full fine-tuning.
     learning_rate: float = Field(gt=0)
