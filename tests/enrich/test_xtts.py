@@ -1,6 +1,7 @@
 """The real coqui-tts code, on a tiny checkpoint of random weights."""
 
 import json
+import shutil
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -146,3 +147,44 @@ def test_a_checkpoint_that_is_not_there_is_explained(few, tmp_path, monkeypatch)
         synthesize(few, **options)
     with pytest.raises(OSError, match=r"lacks config\.json, vocab\.json, model\.pth"):
         synthesize(few, **options, checkpoint=str(tmp_path))
+
+
+@needs_the_extra
+def test_a_checkpoint_in_coquis_original_form_is_not_rewritten(settings, tmp_path, monkeypatch):
+    from TTS.tts.configs.xtts_config import XttsArgs, XttsAudioConfig, XttsConfig
+
+    shutil.copytree(settings.checkpoint, tmp_path, dirs_exist_ok=True)
+    file = tmp_path / "model.pth"
+    with monkeypatch.context() as patch:
+        for kind in (XttsArgs, XttsAudioConfig):
+            patch.setattr(kind, "__module__", "TTS.tts.models.xtts")
+        torch.save(torch.load(file) | {"config": XttsConfig()}, file)
+    written = file.stat().st_mtime_ns
+    xtts.load_model(tmp_path)
+    assert file.stat().st_mtime_ns == written
+
+
+@needs_the_extra
+def test_the_prompts_limits_are_within_the_tokenizers(model):
+    for language, limit in model.tokenizer.char_limits.items():
+        assert xtts.LOWER_LIMITS.get(language, xtts.MAX_PROMPT_CHARACTERS) <= limit
+
+
+def test_a_languages_missing_extra_is_named(few, monkeypatch):
+    monkeypatch.setattr(xtts, "find_spec", lambda name: name == "TTS" or None)
+    with pytest.raises(ValueError, match=r"coqui-tts\[zh\]"):
+        synthesize(few, synthesizer="xtts", accept_licence=True, language="zh-cn")
+
+
+@needs_the_extra
+def test_a_checkpoint_can_be_pinned(settings, monkeypatch):
+    asked = []
+
+    def download(name, revision, **options):
+        asked.append((name, revision))
+        return settings.checkpoint
+
+    monkeypatch.setattr(xtts, "snapshot_download", download)
+    pinned = settings.model_copy(update={"checkpoint": "tts-hub/XTTS-v2@abc123"})
+    xtts.Xtts(pinned).cache_key("sentence", "svd")
+    assert asked == [("tts-hub/XTTS-v2", "abc123")]

@@ -1,6 +1,7 @@
 """Voice cloning with XTTS, and the checks on what it says."""
 
 import math
+import unicodedata
 from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -17,11 +18,16 @@ from voice_disorder.audio.loading import SAMPLING_RATE, load_recording, resample
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.enrich.settings import SynthesisSettings
 from voice_disorder.enrich.synthesizers.base import Request, Synthesizer, UnusableOutputError
+from voice_disorder.locations import hub_name
 from voice_disorder.storage import digest, file_digest
 
 VOWEL_PROMPT = "a" * 20
 CORPUS_LANGUAGES = {"svd": "de", "pvqd": "en", "voiced": "it", "avfad": "pt"}
-MAX_PROMPT_CHARACTERS = 200  # XTTS cuts longer texts short
+# XTTS cuts longer texts short, and in some languages sooner.
+MAX_PROMPT_CHARACTERS = 200
+LOWER_LIMITS = {"ja": 71, "zh": 82, "ko": 95, "hi": 150, "ar": 166, "ru": 182, "cs": 186}
+# By language, a module from the extra of coqui-tts that has the language's name.
+LANGUAGE_MODULES = {"ja": "cutlet", "ko": "ko_speech_tools", "zh": "pypinyin"}
 
 SILENCE_RMS = 1e-3  # −60 dBFS
 FRAME = SAMPLING_RATE // 50
@@ -29,7 +35,9 @@ PAUSE_BELOW_PEAK = 1e-3  # in power: 30 dB
 MAX_PAUSE_S = 1.5
 VOWEL_DURATIONS_S = (0.4, 10.0)
 SECONDS_PER_CHARACTER = (0.03, 0.15)
+SYLLABLE_CHARACTERS = 3  # what a Chinese, Japanese or Korean character counts for
 END_PAUSES_S = 1.5
+MAX_SPEECH_S = 26  # XTTS is cut off at 28 s, which must not pass for the end of a text
 
 
 def prompt_for(recording_type: str, corpus: str, settings: SynthesisSettings) -> tuple[str, str]:
@@ -49,8 +57,9 @@ def prompt_for(recording_type: str, corpus: str, settings: SynthesisSettings) ->
             f"There are prompts for {', '.join(SENTENCE_PROMPTS)} but not for {language!r}. "
             "Set prompt to the sentence that your speakers read."
         )
-    if len(text) > MAX_PROMPT_CHARACTERS:
-        raise ValueError(f"Shorten the prompt to at most {MAX_PROMPT_CHARACTERS} characters.")
+    limit = LOWER_LIMITS.get(language.partition("-")[0], MAX_PROMPT_CHARACTERS)
+    if len(text) > limit:
+        raise ValueError(f"Shorten the prompt to at most {limit} characters.")
     return text, language
 
 
@@ -59,7 +68,8 @@ def speech_durations_s(text: str, recording_type: str) -> tuple[float, float]:
     if recording_type == "vowel":
         return VOWEL_DURATIONS_S
     fastest, slowest = SECONDS_PER_CHARACTER
-    return fastest * len(text), slowest * len(text)
+    length = sum(SYLLABLE_CHARACTERS if unicodedata.east_asian_width(c) == "W" else 1 for c in text)
+    return fastest * length, min(slowest * length, MAX_SPEECH_S)
 
 
 def speech_limit_s(text: str, recording_type: str) -> float:
@@ -117,6 +127,9 @@ class Xtts(Synthesizer):
             )
         if find_spec("TTS") is None:
             raise ValueError('XTTS needs an extra: pip install "voice-disorder[xtts]".')
+        language = (settings.language or "").strip().lower().partition("-")[0]
+        if language in LANGUAGE_MODULES and find_spec(LANGUAGE_MODULES[language]) is None:
+            raise ValueError(f'This language needs an extra: pip install "coqui-tts[{language}]".')
 
     def cache_key(self, recording_type: str, corpus: str) -> str:
         prompt = prompt_for(recording_type, corpus, self.settings)
@@ -137,9 +150,13 @@ class Xtts(Synthesizer):
     def _folder(self) -> Path:
         name = self.settings.checkpoint
         folder = Path(name).expanduser()
-        if not folder.is_dir():
+        if repo := hub_name(name):
             try:
-                folder = Path(snapshot_download(name, allow_patterns=list(CHECKPOINT_FILES)))
+                folder = Path(
+                    snapshot_download(
+                        repo.repo_id, revision=repo.revision, allow_patterns=list(CHECKPOINT_FILES)
+                    )
+                )
             except (OSError, ValueError) as error:
                 raise OSError(
                     f"The XTTS checkpoint {name!r} is not a folder and could not be downloaded. "
@@ -198,13 +215,18 @@ def clone(
 
 def load_model(folder: Path) -> Any:
     with torch.random.fork_rng([]):  # building a model draws its first weights
-        from TTS.tts.configs.xtts_config import XttsConfig
+        from TTS.config.shared_configs import BaseDatasetConfig
+        from TTS.tts.configs.xtts_config import XttsArgs, XttsAudioConfig, XttsConfig
         from TTS.tts.models import xtts
 
         config = XttsConfig()
         config.load_json(folder / "config.json")
         model = xtts.Xtts(config)
-        model.load_checkpoint(config, checkpoint_dir=folder, eval=True)
+        # Coqui's original file holds its settings as objects, two under their former names.
+        # Unless they load at the first try, coqui-tts rewrites that file in place.
+        moved = [(kind, f"{xtts.__name__}.{kind.__name__}") for kind in (XttsArgs, XttsAudioConfig)]
+        with torch.serialization.safe_globals([XttsConfig, BaseDatasetConfig, *moved]):
+            model.load_checkpoint(config, checkpoint_dir=folder, eval=True)
     model.gpt.gpt_inference.register_forward_pre_hook(_rename_cache, with_kwargs=True)
     return model.to("cuda" if torch.cuda.is_available() else "cpu")
 
