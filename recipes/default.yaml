@@ -42,7 +42,7 @@ expert:
   consistency: 0.5
   copy_weight: 0.2
   rating_l2: 0.1
-  learning_rate: 3.0e-5
+  learning_rate: null
   warmup_ratio: 0.1
   batch_size: 8
   lora_rank: 8

@@ -11,7 +11,7 @@ def test_a_recipe_inherits_and_overrides_win(tmp_path):
     recipe = load_recipe(tmp_path / "child.yaml", overrides)
     assert (recipe.folds, recipe.expert.steps, recipe.expert.l2) == (4, 9, 3)
     assert recipe.for_expert("vowel").learning_rate == 0.001
-    assert recipe.for_expert("sentence").learning_rate == load_recipe().expert.learning_rate
+    assert recipe.for_expert("sentence").learning_rate is None
 
 
 def test_a_setting_for_all_experts_outranks_an_inherited_one_for_one():

@@ -1,10 +1,13 @@
 """LoRA and full fine-tuning, through `train`."""
 
 import json
+import math
+from itertools import pairwise
 
 import pandas as pd
 import pytest
 import torch
+from tiny import save_tiny_backbone
 from transformers import TrainerCallback, pipeline
 from transformers.integrations import integration_utils
 
@@ -45,6 +48,35 @@ def test_fine_tuning_learns_and_changes_each_experts_own_weights(mode, corpus, q
     answers = pipeline("voice-disorder", model=str(tmp_path / "folds/0/model"))(tested)
     scores = {answer["session"]: answer["scores"]["healthy"] for answer in answers}
     assert scores == pytest.approx(expected.to_dict(), abs=1e-3)
+
+
+def one_expert(corpus, recipe, output, **overrides):
+    """The vowel expert's metrics and its loss at every step."""
+    overrides = TUNING | {"experts": ["vowel"], "calibrate": False, "mode": "full"} | overrides
+    quiet = {"logging_steps": 1, "eval_strategy": "no", "save_strategy": "no"}
+    metrics = train(corpus, recipe, output=output, overrides=overrides | quiet)
+    return metrics["overall"], [entry["loss"] for entry in history(output) if "loss" in entry]
+
+
+@pytest.mark.parametrize("kind", ["wav2vec2", "whisper"])
+def test_at_full_depth_the_loss_starts_low_and_falls_at_every_step(kind, corpus, quick, tmp_path):
+    """Every batch is the same, so dropout or too long a step would show."""
+    depth = {"wav2vec2": {"num_hidden_layers": 12}, "whisper": {"dropout": 0.1}}[kind]
+    expert = {"backbone": str(save_tiny_backbone(tmp_path / kind, kind, **depth)), "layers": "last"}
+    expert |= {"steps": 6, "batch_size": 12, "warmup_ratio": 0, "periodicity": 0}
+    recipe = quick | {"expert": expert, "vowel_window_s": 10}
+    defaults = {"expert.steps": 6, "expert.learning_rate": None}
+    _, losses = one_expert(corpus, recipe, tmp_path / "run", **defaults)
+    assert losses[0] < 0.95 * math.log(2)
+    assert all(later < earlier for earlier, later in pairwise(losses))
+
+
+@pytest.mark.parametrize("kind", ["cnn-1d", "cnn-2d"])
+def test_a_cnn_fits_its_speakers_and_answers_both_classes(kind, corpus, tmp_path):
+    recipe = {"extends": [f"parts/{kind}"], "folds": 2, "augmentation": None}
+    overall, losses = one_expert(corpus, recipe, tmp_path, **{"expert.batch_size": 6})
+    assert sum(losses[-4:]) < sum(losses[:4]) / 2
+    assert set(pd.read_csv(tmp_path / "predictions.csv")["predicted"]) == set(overall["classes"])
 
 
 @pytest.mark.parametrize("mode", ["lora", "full"])

@@ -12,10 +12,10 @@ from huggingface_hub.errors import HTTPError
 from transformers.utils import logging
 
 from .backbones import Backbone, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
-from .cnns import Cnn1d, Cnn2d
+from .cnns import Cnn1d, Cnn2d, ConvolutionalBackbone
 from .layout import CARD, WEIGHTS, WEIGHTS_INDEX, check_not_mistyped
 
-FROM_SCRATCH: dict[str, type[Backbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}
+FROM_SCRATCH: dict[str, type[ConvolutionalBackbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}
 BACKBONES: dict[str, type[Backbone]] = {
     "hubert": Wav2Vec2Backbone,
     "wav2vec2": Wav2Vec2Backbone,
@@ -45,7 +45,7 @@ def describe_backbone(
 ) -> dict[str, Any]:
     """The entry of `config.backbones` for a Hub name or a folder, cut to its first layers."""
     if source in FROM_SCRATCH:
-        config: dict[str, Any] = {"model_type": source}
+        config: dict[str, Any] = {"model_type": source} | FROM_SCRATCH[source].settings
         return {"source": None, "revision": None, "num_layers": 0, "stored": True, "config": config}
     check_not_mistyped(source, revision)
     is_folder = Path(source).is_dir()

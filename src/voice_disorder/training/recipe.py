@@ -53,7 +53,7 @@ class ExpertRecipe(Strict):
     copy_weight: float = Field(gt=0)
     rating_l2: float = Field(gt=0)
     # For LoRA and full fine-tuning.
-    learning_rate: float = Field(gt=0)
+    learning_rate: float | None = Field(gt=0)  # None: the mode's own
     warmup_ratio: float = Field(ge=0, lt=1)
     batch_size: PositiveInt
     lora_rank: PositiveInt

@@ -4,9 +4,11 @@ import gc
 import logging
 import math
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from datasets import Dataset
@@ -14,6 +16,7 @@ from transformers import PrinterCallback, ProgressCallback, Trainer, TrainingArg
 from transformers.trainer_utils import get_last_checkpoint
 
 from voice_disorder.evaluation.metrics.metric import trainer_metrics
+from voice_disorder.model.cnns import ConvolutionalBackbone
 from voice_disorder.model.experts import Expert
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.training.clips import Clips
@@ -24,6 +27,10 @@ logger = logging.getLogger(__name__)
 
 STATE = "trainer_state.json"
 LOGS, EVALUATIONS = 20, 4  # in one fine-tuning, unless the recipe says otherwise
+LEARNING_RATES = {"lora": 3e-4, "full": 3e-5}
+KEPT_SAMPLES = 100_000_000  # 400 MB of decoded clips, which are drawn many times over
+
+Batch = list[list[np.ndarray]]  # each clip's windows
 
 
 class OneDeviceArguments(TrainingArguments):
@@ -56,12 +63,13 @@ def fine_tune(
         _switch_off_dropout(backbone)
     for key, weight in backbone.named_parameters() if recipe.mode == "lora" else ():
         weight.requires_grad_("lora_" in key and f".{name}." in key)
+    draw = _cropped_alike if isinstance(backbone, ConvolutionalBackbone) else _one_each
     trainer = Trainer(
         model,
         training_arguments(recipe, name, folder, evaluates=len(validation) > 0),
         data_collator=lambda rows: dict(clips.extractor(rows)),
-        train_dataset=_dataset(clips, examples, one_window=True),
-        eval_dataset=_dataset(clips, validation, one_window=False) if len(validation) else None,
+        train_dataset=_dataset(clips, examples, draw),
+        eval_dataset=_dataset(clips, validation, list) if len(validation) else None,
         compute_metrics=trainer_metrics(model.config.task),
     )
     trainer.remove_callback(PrinterCallback)  # the standard output is for the results
@@ -86,7 +94,7 @@ def training_arguments(
         "max_steps": -1 if "num_train_epochs" in recipe.trainer else steps,
         "per_device_train_batch_size": batch_size,
         "per_device_eval_batch_size": batch_size,
-        "learning_rate": settings.learning_rate,
+        "learning_rate": settings.learning_rate or LEARNING_RATES[recipe.mode],
         "warmup_steps": settings.warmup_ratio,
         "logging_steps": 1 / LOGS,
         "eval_strategy": "steps" if evaluates else "no",
@@ -143,11 +151,35 @@ class ProgressBar(ProgressCallback):
             self.training_bar.set_postfix(loss=kwargs["logs"]["loss"])
 
 
-def _dataset(clips: Clips, examples: pd.DataFrame, one_window: bool) -> Dataset:
+def _one_each(batch: Batch) -> Batch:
+    return [[windows[int(torch.randint(len(windows), ()))]] for windows in batch]
+
+
+def _cropped_alike(batch: Batch) -> Batch:
+    """Random stretches of one length, which a CNN cannot learn by heart, and takes in one pass."""
+    windows = [window for [window] in _one_each(batch)]
+    length = min(map(len, windows))
+    starts = [int(torch.randint(len(window) - length + 1, ())) for window in windows]
+    return [[window[start : start + length]] for window, start in zip(windows, starts, strict=True)]
+
+
+def _dataset(clips: Clips, examples: pd.DataFrame, draw: Callable[[Batch], Batch]) -> Dataset:
+    """`draw` chooses what is heard of a batch's clips."""
+    kept: dict[int, list[np.ndarray]] = {}
+    room = KEPT_SAMPLES
+
+    def windows_of(index: int) -> list[np.ndarray]:
+        nonlocal room
+        if index in kept:
+            return kept[index]
+        windows = clips.windows(index)
+        room -= sum(map(len, windows))
+        if room > 0:
+            kept[index] = windows
+        return windows
+
     def with_windows(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        windows = [clips.windows(index) for index in batch["clip"]]
-        if one_window:
-            windows = [[each[int(torch.randint(len(each), ()))]] for each in windows]
+        windows = draw([windows_of(index) for index in batch["clip"]])
         types = clips.table["recording_type"].iloc[batch["clip"]]
         kinds = [[kind] * len(each) for kind, each in zip(types, windows, strict=True)]
         return batch | {"windows": windows, "recording_types": kinds}
