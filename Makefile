@@ -1,12 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-# The recordings that `bench` and `default-model` read; docs/results.md gives the folder's layout.
+# The recordings that `bench`, `default-model` and `tables` read; docs/results.md gives the folder's layout.
 DATA ?= data
 CLINICS = $(addprefix $(DATA)/corpora/,svd pvqd voiced)
 EVERYDAY = $(addprefix $(DATA)/everyday/,coswara librispeech speechocean telephone)
+LOOPBACK = $(if $(filter Darwin,$(shell uname)),lo0,lo)
 
-.PHONY: demo dev test lint bench default-model
+.PHONY: demo dev test lint bench default-model tables
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m voice_disorder.demo demo
@@ -36,6 +37,13 @@ default-model: $(VENV)/.installed-dev
 	$(BIN)/python recipes/release/visit_noise.py runs/default $(DATA)/corpora/pvqd \
 		$(DATA)/corpora/pvqd-again $(DATA)/rooms/responses $(DATA)/rooms/noise
 	$(BIN)/python recipes/release/ship_default.py runs/default runs/clinics
+
+tables: $(VENV)/.installed
+	for table in table2 table3 table4 table5 table-groups; do \
+		$(BIN)/voice-disorder compare cpu/$$table --data $(DATA)/corpora/svd --output runs/$$table || exit; \
+	done
+	GLOO_SOCKET_IFNAME=$(LOOPBACK) $(BIN)/accelerate launch --config_file recipes/accelerate/two-cpus.yaml \
+		-m voice_disorder compare candidates --data $(DATA)/corpora/svd --output runs/candidates
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -1,5 +1,26 @@
-# The default sentence expert, frozen and fine-tuned, on a fifth of the speakers.
+# The sentence expert at full depth: frozen, with LoRA and tuned in full, on a fifth of the speakers.
 rows:
-  Frozen: &frozen {experts: [sentence], folds: 5, only_folds: [0], calibrate: false, augmentation: null}
-  LoRA: &tuned {<<: *frozen, mode: lora, expert.steps: 120, expert.learning_rate: 1.0e-3, eval_strategy: "no", against: Frozen}
-  Full: {<<: *tuned, mode: full, expert.learning_rate: 2.0e-4}
+  Whisper frozen: &whisper
+    extends: [cpu/detection.yaml, parts/plain.yaml]
+    folds: 5
+    only_folds: [0]
+    expert.layers: last
+  Whisper LoRA: &tuned-whisper
+    <<: *whisper
+    mode: lora
+    expert.steps: 200
+    against: Whisper frozen
+  Whisper full: {<<: *tuned-whisper, mode: full}
+
+  # Windows of a second, and no validation, keep twelve layers within reach of a CPU.
+  wav2vec2 frozen: &wav2vec2
+    <<: *whisper
+    expert.backbone: facebook/wav2vec2-base-960h
+    sentence_window_s: 1
+  wav2vec2 LoRA: &tuned-wav2vec2
+    <<: *wav2vec2
+    mode: lora
+    expert.steps: 100
+    eval_strategy: "no"
+    against: wav2vec2 frozen
+  wav2vec2 full: {<<: *tuned-wav2vec2, mode: full}

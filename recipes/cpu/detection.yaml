@@ -1,3 +1,4 @@
 # The paper's method at the size of a laptop: frozen early layers, and no XTTS.
 extends: ../parts/method.yaml
-expert: {backbone: openai/whisper-small, layers: [2, 3], l2: 0.2}
+folds: 3
+expert: {backbone: openai/whisper-tiny, layers: [0, 1, 2], pooling: [mean, std], l2: 0.2}

@@ -1,4 +1,4 @@
 extends: [avfad.yaml, ../parts/classification.yaml]
-expert: {steps: 2500}
+expert: {steps: 2500, warmup_ratio: 0.08}
 target: macro_class
 classes: 8

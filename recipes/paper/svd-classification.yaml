@@ -1,2 +1,2 @@
 extends: [svd.yaml, ../parts/classification.yaml]
-expert: {steps: 2500}
+expert: {steps: 2500, warmup_ratio: 0.08}

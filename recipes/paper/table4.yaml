@@ -6,6 +6,7 @@ rows:
   HuBERT + TTS: {<<: *hubert, experts: [sentence], against: HuBERT + data++}
   HuBERT + MoE: {<<: *hubert, against: HuBERT + TTS}
   HuBERT + MoE*: {<<: *hubert, vowel.backbone: ALM/hubert-base-audioset, against: HuBERT + MoE}
+  HuBERT + hoarse voices: {<<: *hubert, hoarse_pairs: {synthesizer: hoarse, share: 0.25}, against: HuBERT + MoE}
   HuBERT ALL: {<<: *hubert, experts: [all], against: HuBERT + MoE}
 
   wav2vec2 base: {<<: &wav2vec2 {extends: "{corpus}.yaml", expert.backbone: facebook/wav2vec2-base}, experts: [sentence], augmentation: null, synthesis: null}

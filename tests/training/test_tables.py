@@ -5,7 +5,11 @@ import dataclasses
 import pytest
 from tiny import save_tiny_backbone
 
+from voice_disorder.corpora import assign_folds, load_corpus, session_table, with_target
+from voice_disorder.corpora.sessions import with_same_recordings
+from voice_disorder.enrich.synthesizers.xtts import prompt_for
 from voice_disorder.evaluation.report.comparison_table import as_markdown
+from voice_disorder.evaluation.run import evaluate_model
 from voice_disorder.training import run
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.recipe import SHIPPED, Recipe, load_recipe
@@ -39,6 +43,8 @@ def shrink(tmp_path_factory):
             settings[name] = expert.model_dump() | small | {"layers": "last", "batch_size": 2}
         if recipe.synthesis and recipe.synthesis.synthesizer == "xtts":
             settings["synthesis"] |= {"synthesizer": "source-filter"}
+        if isinstance(recipe.classes, dict | list):  # SVD's names
+            settings["classes"] = 2
         if recipe.mode != "frozen":
             settings |= {"eval_strategy": "no", "save_strategy": "no"}
         return Recipe(**settings)
@@ -80,6 +86,35 @@ def test_the_rows_of_the_ablation_differ_as_their_names_say():
     assert enriched.augmentation.method == "paper" and enriched.synthesis.synthesizer == "xtts"
     assert rows["wav2vec2 + MoE"].for_expert("vowel").backbone == "facebook/wav2vec2-base"
     assert star.for_expert("vowel").backbone == "ALM/wav2vec2-base-audioset"
+
+
+def test_the_papers_recipe_can_be_frozen_and_reads_the_whole_protocol():
+    assert load_recipe("paper/svd").trainer["bf16"] is False
+    assert load_recipe("paper/svd", {"mode": "frozen"}).trainer == {}
+    for name, sentences in (("avfad", 6), ("ipv", 5)):
+        text, _ = prompt_for("sentence", name, load_recipe(f"paper/{name}").synthesis)
+        assert text.count(".") + text.count("?") == sentences
+
+
+def test_a_model_of_grouped_classes_is_trained_and_evaluated_on_them(corpus, quick, tmp_path):
+    first, second = sorted({name for names in corpus["diagnosis"][:] for name in names or []})
+    groups = {"target": "diagnosis", "classes": {"one": [first], "other": [second]}}
+    whole = corpus.select(range(len(corpus) - 1))  # a patient lacks a recording
+    trained = run.train(whole, quick | groups, output=tmp_path / "run", same_recordings=True)
+    assert trained["labels"] == ["one", "other"] and trained["overall"]["sessions"] == 11
+    evaluated = evaluate_model(corpus, tmp_path / "run", tmp_path / "again")
+    assert evaluated["overall"]["classes"] == {"one": 6, "other": 6}
+
+
+@pytest.mark.real_data
+def test_svds_classification_recipes_fit_its_class_sizes(shared):
+    corpus = load_corpus(shared / "corpora/svd")
+    alike, _ = with_same_recordings(session_table(corpus), corpus)
+    for name in ("paper/svd-classification", "cpu/classification"):
+        recipe = load_recipe(name)
+        sessions, labels, _ = with_target(alike, recipe.target, recipe.classes, recipe.folds)
+        assert len(labels) >= 5 and (sessions["has_sentence"] & sessions["has_vowel"]).all()
+        assert len(set(assign_folds(sessions, recipe.folds, recipe.seed))) == recipe.folds
 
 
 def test_an_override_leaves_the_baselines_without_enrichment():
