@@ -14,9 +14,8 @@ demo: $(VENV)/.installed
 
 dev: $(VENV)/.installed-dev
 
-# librosa would spend 15 s compiling functions that no test calls.
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadscope
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
