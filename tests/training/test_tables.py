@@ -68,7 +68,8 @@ def test_a_recipe_runs(path, shrink, labelled, tmp_path):
 def test_a_table_runs(path, shrink, labelled, tmp_path, monkeypatch):
     monkeypatch.setattr("voice_disorder.evaluation.results.evaluation_page", lambda *_: "")
     rows = [dataclasses.replace(row, recipe=shrink(row.recipe)) for row in load_table(str(path))]
-    lines = compare(labelled, rows, tmp_path).replace("\\", "").splitlines()[2 : 2 + len(rows)]
+    few = labelled.select(range(32))  # the fewest speakers who fill the folds of two diagnoses
+    lines = compare(few, rows, tmp_path).replace("\\", "").splitlines()[2 : 2 + len(rows)]
     for row, line in zip(rows, lines, strict=True):
         assert line.startswith(f"| {row.name} | ")
         assert (f"against {row.against}" in line) == bool(row.against)
