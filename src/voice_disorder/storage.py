@@ -197,7 +197,7 @@ class CacheEntries:
         path, checksum = self._paths(key, suffix)
         try:
             is_whole = checksum.read_bytes() == hashlib.sha256(path.read_bytes()).digest()
-        except FileNotFoundError:
+        except OSError:  # missing, or a bad block of the disk
             return None
         return path if is_whole else None
 
