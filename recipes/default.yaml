@@ -57,6 +57,6 @@ detection_first: false
 calibrate: true
 gate: sum
 error_rate: 0.1
-false_alarm_rate: 0.15
+false_alarm_rate: 0.1
 sensitivity: null
 specificity: null
