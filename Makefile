@@ -26,7 +26,8 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	$(BIN)/python recipes/benchmarks/speed.py $(DATA)/corpora/svd
 	$(BIN)/python recipes/benchmarks/service.py $(DATA)/corpora/svd
-	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]'
+	$(BIN)/python recipes/benchmarks/measures.py $(DATA)/originals/pvqd/*/*.wav
+	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]' --clinic $(DATA)/corpora/pvqd
 
 default-model: $(VENV)/.installed-dev
 	$(BIN)/voice-disorder train --data $(CLINICS) $(DATA)/corpora/pvqd-again $(EVERYDAY) \

@@ -1,6 +1,6 @@
 """Time and peak memory of the commands, on generated voices.
 
-python recipes/benchmarks/scale.py [--sizes N N] [--model M] [--train [KEY=VALUE ...]]
+python recipes/benchmarks/scale.py [--sizes N N] [--model M] [--train [KEY=VALUE ...]] [--clinic CORPUS]
 """
 
 import argparse
@@ -56,6 +56,7 @@ def main():
     parser.add_argument("--sizes", type=int, nargs="+", default=[200, 2000], help="in recordings")
     parser.add_argument("--model", default="default")
     parser.add_argument("--train", nargs="*", help="measure train too, with these overrides")
+    parser.add_argument("--clinic", help="measure the default recipe on these real recordings too")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, predict = Path(name), ["predict", "--model", arguments.model]
@@ -76,6 +77,9 @@ def main():
             if arguments.train is not None:
                 train = ["train", *arguments.train, "skip_unusable=true", "--output", run]
                 measure(f"train, {size:,} recordings", folder, *train, "--data", table)
+        if arguments.clinic:
+            train = ["train", "--data", arguments.clinic, "--output", folder / "clinic"]
+            measure("train, ten folds on the clinic", folder, *train)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus")
     parser.add_argument("--model")
-    parser.add_argument("--sessions", type=int, default=60)
+    parser.add_argument("--sessions", type=int, default=24)
     parser.add_argument("--device")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()

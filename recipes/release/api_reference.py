@@ -20,6 +20,13 @@ TOPICS = {
         "screening.visits.compare",
         "app.launch",
     ],
+    "Deployment": [
+        "calibrate",
+        "onnx.export.export",
+        "onnx.runtime.ExportedModel",
+        "app.service.serve",
+        "app.service.Limits",
+    ],
     "The model": ["VoiceDisorderModel", "VoiceDisorderConfig", "VoiceDisorderFeatureExtractor"],
     "Corpora": ["load_corpus", "corpora.combine_corpora"],
     "Enrichment": [
@@ -35,6 +42,8 @@ TOPICS = {
         "evaluation.run.evaluate_model",
         "evaluation.summary_lines",
         "evaluation.paired_difference",
+        "evaluation.comparison.compare_runs",
+        "evaluation.report.comparison_table.write_comparison",
     ],
     "The Hub": [
         "hub.push.push",

@@ -19,7 +19,6 @@ from .loading import SAMPLING_RATE
 from .settings import DEFAULT_SETTINGS, ClipSettings
 from .sound_kinds import judge_sound
 
-TARGET_RMS = DEFAULT_SETTINGS.target_rms
 STEPS_PER_SECOND = 1000
 FILTER_STEPS = 8  # in twice as many, the high-pass filter has rung out
 BLOCK_S = 20
