@@ -1,6 +1,7 @@
 """Time and peak memory of the commands, on generated voices.
 
-python recipes/benchmarks/scale.py [--sizes N N] [--model M] [--train [KEY=VALUE ...]] [--clinic CORPUS]
+python recipes/benchmarks/scale.py [--sizes N N] [--model M] [--train [KEY=VALUE ...]]
+    [--clinic CORPUS]
 """
 
 import argparse
