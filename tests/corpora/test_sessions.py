@@ -142,3 +142,9 @@ def test_a_session_has_one_value_of_the_target(put):
         check_one_value(corpus, "Level")
     check_one_value(corpus, "has_cough")
     assert list(with_target(session_table(corpus), "has_cough")[0]["label"]) == ["no", "yes"]
+
+
+@pytest.mark.parametrize("labels", [["Control", "ALS"], ["normal", "marked"], ["left", "right"]])
+def test_controls_come_first_by_their_name_where_no_status_is_known(labels):
+    sessions = pd.DataFrame({"cohort": labels[::-1] * 2, "status": None})
+    assert with_target(sessions, "cohort")[1] == labels

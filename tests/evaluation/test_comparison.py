@@ -95,3 +95,20 @@ def test_what_is_no_finished_run_is_named(runs, tmp_path, capsys):
     (tmp_path / "predictions.csv").write_text("session;status\na;healthy\n")
     with pytest.raises(ValueError, match="not as train or evaluate wrote them"):
         compare_runs([tmp_path])
+
+
+def test_a_target_is_known_in_any_case_and_the_legend_names_its_cases(made_up_scores, tmp_path):
+    labels = ["HC", "P*D\nearly"]
+    for name, target in (("a", "Group"), ("b", "group")):
+        table, task = made_up_scores(labels=labels), Task.of(target, labels)
+        write_evaluation(table, tmp_path / name, task=task, title=name)
+    table = compare_runs([tmp_path / "a", tmp_path / "b"])
+    assert table["change"][1] == 0
+    assert r"sensitivity is that for P\*D early." in as_markdown(table)
+    assert as_latex(table).splitlines()[0].endswith("P*D early.")
+
+
+def test_age_is_no_baseline_for_age(scored, tmp_path):
+    metrics = write_evaluation(scored["numbers"], tmp_path, task=Task.of("Age"), title="Age")
+    assert "sex" in metrics["overall"]["baselines"] and "age" not in metrics["overall"]["baselines"]
+    assert compare_runs([tmp_path]).filter(like="baseline_age").empty

@@ -101,6 +101,7 @@ def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_
     metrics = train(study, quick, output=run, **settings)
     assert "group: 20 sessions of 20 speakers (10 HC, 10 PD)." in caplog.text
     assert metrics["overall"]["classes"] == {"HC": 3, "PD": 3}
+    assert any("cross-validated within the test split" in note for note in metrics["notes"])
     screen = load_pipeline(run)
     assert (screen.model.config.training["speakers"], screen.model.config.labels) == (
         14,

@@ -9,6 +9,7 @@ from datasets import Dataset
 
 from voice_disorder.audio.sessions import with_standard_types
 from voice_disorder.audio.settings import ClipSettings
+from voice_disorder.corpora.clinic.meanings import Meanings
 from voice_disorder.corpora.records import column_hint
 from voice_disorder.corpora.text import counted, folded, listed
 from voice_disorder.model.task import HEALTHY, STATUS, Task
@@ -207,7 +208,8 @@ def _with_classes(
         [name and chosen.get(folded(name)) for name in single], sessions.index, object
     )
     if len(labels) == 2 and not isinstance(classes, list):
-        # Sensitivity is that for the second, so controls come first.
+        # Sensitivity is that for the second, so controls come first: by status, or else by name.
+        labels.sort(key=lambda name: Meanings({}).status(name) != HEALTHY)
         labels.sort(key=lambda name: -np.mean(is_healthy, where=(label == name).to_numpy()))
     unnamed = [healthy for healthy, found in zip(is_healthy, names, strict=True) if not found]
     dropped = {

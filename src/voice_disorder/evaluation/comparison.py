@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from voice_disorder.corpora.text import folded
 from voice_disorder.evaluation.metrics import scope
 from voice_disorder.evaluation.metrics.baselines import baseline_draws
 from voice_disorder.evaluation.metrics.bootstrap import Draws, estimate, speaker_weights
@@ -28,6 +29,11 @@ class Run:
     task: Task
     held_out: bool
     scored: pd.DataFrame  # predictions.csv, by session, with the truth in `label`
+
+    @property
+    def question(self) -> tuple[str, tuple[str, ...]]:
+        """A target names its column in any case."""
+        return folded(self.task.target), self.task.labels
 
     @property
     def truths(self) -> set[tuple[str, object]]:
@@ -54,7 +60,7 @@ def compare_runs(
         raise ValueError("There is no run to compare.")
     if unknown := {*(against or {}), *(against or {}).values()} - set(folders):
         raise ValueError(f"There is no run {min(unknown)!r}. The runs: {'; '.join(folders)}")
-    rows = {}
+    rows: dict[str, dict[str, Any]] = {}
     for group in _comparable([_read_run(name, folder) for name, folder in folders.items()]):
         first = {run.name: group[0].name for run in group[1:]}
         rows |= _rows(group, first if against is None else against)
@@ -106,7 +112,7 @@ def _comparable(runs: list[Run]) -> list[list[Run]]:
     """Groups of runs that have one task, and sessions in common."""
     groups: list[list[Run]] = []
     for run in runs:
-        alike = (g for g in groups if g[0].task == run.task and _shared_sessions([*g, run]))
+        alike = (g for g in groups if g[0].question == run.question and _shared_sessions([*g, run]))
         if group := next(alike, None):
             group.append(run)
         else:
@@ -125,6 +131,8 @@ def _rows(group: list[Run], against: Mapping[str, str]) -> dict[str, dict[str, A
     weights, metric = speaker_weights(sessions["speaker"], SEED), task.main_metric
     baselines = baseline_draws(sessions, task, weights, SEED, BASELINES)
     shared = {f"baseline_{name}": each[metric][0] for name, each in baselines.items()}
+    if len(task.labels) == 2:
+        shared["positive_class"] = task.labels[1]
     draws: dict[str, Draws] = {}
     rows: dict[str, dict[str, Any]] = {}
     for run in group:

@@ -135,6 +135,10 @@ def run_recipe(
         if data.test_speakers:
             tested = sessions[(sessions["fold"] == TEST) & sessions["is_scored"]]
             by_fold = [_with_scores(tested, fitter.score(final, tested))]
+            data.notes.append(
+                "The metadata baselines are cross-validated within the test split. They learn from "
+                "other speakers than the model, and if those are few they may come out too low."
+            )
 
         detects = final.config.task.positive is not None
         is_unset = detects and not (

@@ -12,6 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, QuantileTransformer, SplineTran
 from sklearn.utils.class_weight import compute_sample_weight
 
 from voice_disorder.corpora import speaker_groups
+from voice_disorder.corpora.text import folded
 from voice_disorder.evaluation.metrics.bootstrap import Draws
 from voice_disorder.evaluation.metrics.classes import Outcomes, class_draws, class_indices
 from voice_disorder.evaluation.metrics.ratings import agreement_draws
@@ -56,13 +57,14 @@ def baseline_draws(
 
     Each fold's model has its own offset, which leans against the fold that it did not see. So the
     AUC compares sessions within a fold only. Metadata can be ignored, so chance is the floor.
-    `names` may also hold `age_and_sex`, for the two together.
+    `names` may also hold `age_and_sex`, for the two together. The target is no baseline for itself.
     """
     groups = sessions["speaker_group"] if "speaker_group" in sessions else speaker_groups(sessions)
     if not can_be_judged(sessions, task) or groups.nunique() < FOLDS:
         return {}
     truth = class_indices(sessions["label"], task) if task.labels else numbers(sessions, "label")
     folds = _folds(truth if task.labels else truth > np.median(truth), groups, seed)
+    names = [name for name in names if folded(task.target) not in name.split("_and_")]
     baselines = {}
     for name, values in _metadata(sessions, names).items():
         scores = np.zeros((len(truth), len(task.labels) or 1))

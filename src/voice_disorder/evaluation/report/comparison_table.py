@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -65,11 +66,11 @@ def write_comparison(comparison: pd.DataFrame, output: str | Path) -> None:
 
 
 def as_markdown(comparison: pd.DataFrame) -> str:
-    lines = [
-        [MARKDOWN_SPECIALS.sub(r"\\\g<0>", cell) for cell in line] for line in _cells(comparison)
-    ]
+    escaped = partial(MARKDOWN_SPECIALS.sub, r"\\\g<0>")
+    lines = [list(map(escaped, line)) for line in _cells(comparison)]
     lines.insert(1, ["---"] * len(lines[0]))
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{_legend(comparison)}\n"
+    table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return f"{table}\n{escaped(_legend(comparison))}\n"
 
 
 def as_latex(comparison: pd.DataFrame) -> str:
@@ -133,8 +134,12 @@ def _legend(comparison: pd.DataFrame) -> str:
         "Rows of one target are measured on the sessions that all of them scored, pooled over "
         f"folds. Baselines and changes are in the figure that has an interval ({main}). Intervals "
         "are 95%, from a bootstrap over speakers that is paired for a change. A baseline hears no "
-        "voice; Presence knows only which recordings exist."
+        "voice, and is cross-validated on these sessions; Presence knows only which recordings "
+        "exist."
     )
+    if "positive_class" in comparison:
+        classes = " or ".join(comparison["positive_class"].dropna().unique())
+        legend += f" Of two classes, sensitivity is that for {' '.join(classes.split())}."
     if not comparison["held_out"].all():
         legend += f" {NO_TEST} The model may have been trained on these speakers: this is no test."
     return legend
