@@ -27,6 +27,10 @@ DIAGNOSES = {
         "kein Polyp",
         "laryngoscopy booked",
         "lesion-free",
+        *("web designer", "organic chemist", "cancer researcher", "mass spectrometrist"),
+        *("dysphonia study", "nasal polyp", "breast cancer", "Brustkrebs", "paralympian"),
+        *("polyp (in 2015)", "polyp, 2015", "nodules as a child", "cyst; 3 years ago"),
+        *("post polyp", "polyp, post-op", "früher Knötchen", "tired due to reflux"),
     ],
     "pathological": [
         "Dysphonia, unspecified",
@@ -37,6 +41,9 @@ DIAGNOSES = {
         "Reinke-Ödem",
         "disfonía funcional",
         "L VF paralysis; singer",
+        *("anterior glottic web", "Parkinson's disease", "R49.0 dysphonia", "Rekurrensparese"),
+        *("paresis since 2015", "post-thyroidectomy palsy", "MTD (muscle tension dysphonia)"),
+        *("nodules grade 2", "hoarseness due to smoking", "paralisi della corda vocale"),
     ],
 }
 

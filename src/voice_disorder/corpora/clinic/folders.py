@@ -297,7 +297,13 @@ def _groups_of_people(folders: dict[str, list[File]]) -> list[str]:
     }
     mixed = {folder for folder, found in own.items() if all(found) and not set.intersection(*found)}
     mixed = mixed if 2 * len(mixed) > len(own) else set()
-    return [f for f in folders if f in mixed or is_disorder(f.rpartition("/")[2])]
+    return [f for f in folders if f in mixed or _is_disorders_folder(f.rpartition("/")[2])]
+
+
+def _is_disorders_folder(name: str) -> bool:
+    """With a number or an initial, as in "P5 nodules", it is one patient's."""
+    is_own = any(word.isdecimal() or (len(word) == 1 and word != "s") for word in words(name))
+    return is_disorder(name) and not is_own
 
 
 def _plain_speaker_folders(audio: list[File], classed: dict[File, str]) -> dict[File, str]:

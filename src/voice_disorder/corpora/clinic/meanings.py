@@ -7,7 +7,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from voice_disorder.audio.sessions import TYPE_NAME
 from voice_disorder.corpora.clinic.vocabulary import (
-    DISORDER,
     HEDGE,
     NO_TASK,
     OTHER_TASK,
@@ -15,6 +14,7 @@ from voice_disorder.corpora.clinic.vocabulary import (
     SEXES,
     STATUSES,
     TASK_LABELS,
+    is_disorder,
     is_unknown,
     key,
     type_in_name,
@@ -139,10 +139,7 @@ class Meanings:
         """Only a recognised disorder counts, and not if the cell denies or doubts anything."""
         if any(self.status(name) == "healthy" or HEDGE.search(folded(name)) for name in names):
             return False
-        return any(
-            self.status(name) == "pathological" or any(map(DISORDER.search, words(name)))
-            for name in names
-        )
+        return any(self.status(name) == "pathological" or is_disorder(name) for name in names)
 
     def _renamed(self, name: str) -> str:
         meant = self.stated("diagnosis", name)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from voice_disorder.audio.sessions import OTHER_VOWELS
-from voice_disorder.corpora.text import words
+from voice_disorder.corpora.text import folded, words
 
 
 def key(text: str) -> str:
@@ -123,7 +123,7 @@ SUMMARY_WORDS = {
 }
 # Stems, which also stand inside German compounds and in the Romance languages' spellings.
 DISORDER = re.compile(
-    "nodul|knotchen|pol[yi]p(?!h)|[cz][yi]st[eis]?[ns]?$|quiste|cisto|paral[yi]|pares[ie]|palsy|"
+    "nodul|knotchen|pol[yi]p(?!h)|[cz][yi]st[eis]?[ns]?$|quiste|cisto|paral[yi][sz]|pares[ie]|palsy|"
     "lahmung|"
     "o?edem|odem|d[yi]s(?:ph|f)on|^a(?:ph|f)on[ie]|d[yi]ston|granulom|papill?om|[ck]ar[cz]inom|"
     "lar[yi]ng(?:it|ocel|ozel|ospas|omal|ect)|cancer|krebs|tumou?r|neoplas|d[yi]splas|keratos|"
@@ -136,12 +136,38 @@ DISORDER = re.compile(
     "^(?:mtd|uvfp|bvfp|vfp|lpr|gerd|sd|adsd|absd|adld|rrp|pvfm|vcd|als|scc|scar|scars|scarring|"
     "web|mass)$"
 )
+# What may stand beside a disorder's name, or before it in a compound: its place, side, kind and
+# degree. With any other word, it may be meant otherwise: "web designer", "nasal polyp".
+QUALIFIER = re.compile(
+    "vo[ckxzi]|stimm|lar[yi]n|kehlkopf|(?:supra|sub|epi)?glot|ar[yi]|(?:hypo|meso|oro)?phar[yi]n|"
+    "re[ck][ou]rr|ricorr|nerv|ventri[ck]|taschenfalt|commissur|mu[ck]os|(?:sub)?epithel|"
+    "(?:gastro)?o?esophag|mus[ck][lue]|tensi|[ck]onta[ck]t|ad[dt]u[ck]t|abdu[ck]t|phonat|"
+    "(?:uni|bi|mono)later|(?:ein|beid)seit|anterior|posterior|superior|benign|malign|invasiv|"
+    "squamous|plattenepithel|[ck]h?roni|a[ck]ut|mild|moderat|sever|slight|partial|complet|"
+    "idiopat|iatrogen|congenital|juvenil|ps[yi]ch?ogen|neuro|vascul|viral|fungal|bacterial|"
+    "essential|respirator|paradox|traumat|inflammat|retention|epiderm|intubat|pseudo|mi[ck]ro|"
+    "h?[yi]p(?:er|o)|hemi|telangi|sanger|schrei|internus|t?vf|candid|vallecul|bulbar|"
+    "fun[cz]ional|fonctionn|espasm|doenca|enfermedad|malattia|maladie|"
+    "(?:[a-z]|[0-9]+|i{1,3}|iv|t?vcs?|rln|sln|mm|cm|folds?|ch?ord(?:s|a|e|es)?|"
+    "cuerdas?|pregas?|pli(?:egues?|ca)?|box|throat|true|false|process|closure|gap|edge|cells?|"
+    "left|right|lt|rt|bilat|both|sided?|links|rechts|bds|mid|small|large|early|primary|secondary|"
+    "mixed|grade?|stage|type|situ|acid|silent|age|related|controlled|unspecified|nos|other|motion|"
+    "movement|disease|disorders?|syndrome|morbus|and|with|of|the|on|in|und|mit|der|des?|del|"
+    "della|delle|di|da|das|du|la|las|con|com|avec|et)$"
+)
+# What a disorder comes from or dates from leaves it one: "paresis after thyroidectomy".
+CAUSE = re.compile(
+    r"\b(?:due to|secondary to|caused by|since|seit)\b.*|"
+    r"\b(?:after|following|post|nach)\W*(?:thyroid|strum|intub|viral|stroke|radi)\w*"
+)
 # Beside one of these a disorder's name may be denied, doubted, past or another person's:
 # "no lesion", "r/o polyp", "nodules: 0", "spouse of Parkinson patient".
 HEDGE = re.compile(
     r"\?|[:=] ?0$|[:= ] ?-$|"
     r"\b(?:spouse|partner|wife|husband|father|mother|parent|sibling|family|caregiver|carer|"
     r"angeh\w*|staff|nurse|student|volunteer|withdr[ae]wn?|drop-? ?out|excised|resected)s?\b|"
+    r"(?<!since )(?<!seit )\b(?:19|20)\d\d\b|"
+    r"\b(?:ago|childhood|as an? \w+|treated|operated|operiert|post-? ?op\w*|früher|damals)\b|"
     r"\b(?:child of|son|daughter|relative|friend|denied|gone|fear|worried|concern\w*)\b|"
     r"\b(?:no|not|non|none|nil|nothing|never|without|w/o|free|absent|absence|neg|negative|denies|"
     r"r/o|ruled?|exclu\w*|query|possibl\w*|probabl\w*|suspect\w*|suspicio\w*|risk|screen\w*|"
@@ -168,10 +194,6 @@ TASK_LABELS = _meanings(
         "mixed": "cape capev voice",
     }
 )
-DISORDER_QUALIFIERS = {
-    *("vocal", "fold", "folds", "cord", "cords", "vf", "unilateral", "bilateral", "benign"),
-    *("muscle", "tension", "reinke", "reinkes", "s", "disease", "chronic", "acute", "adductor"),
-}
 # Letters and abbreviations mean too many things in the name of a file or a column.
 _TYPE_WORDS = {word: kind for word, kind in RECORDING_TYPES.items() if len(word) > 4}
 del _TYPE_WORDS["speech"], _TYPE_WORDS["sustained"]
@@ -194,9 +216,10 @@ def is_about_takes(name: str) -> bool:
 
 
 def is_disorder(name: str) -> bool:
-    """Whether a name is a common disorder's and nothing more: "nodules", but not "P5 nodules"."""
-    telling = [word for word in words(name) if word not in DISORDER_QUALIFIERS]
-    return bool(telling) and all(map(DISORDER.search, telling))
+    """Whether a name is a disorder's and nothing more: "vocal fold web", but not "web designer"."""
+    spelt = words(CAUSE.sub(" ", folded(name)))
+    is_known = all(DISORDER.match(word) or QUALIFIER.match(word) for word in spelt)
+    return is_known and any(map(DISORDER.search, spelt))
 
 
 def type_in_name(name: str) -> str | None:
