@@ -12,6 +12,7 @@ import sys
 
 import pytest
 import torch
+from datasets import Dataset
 from signals import write_voice
 from tiny import RATINGS, save_tiny_backbone
 
@@ -66,7 +67,7 @@ def pipe(tiny_backbone, tmp_path_factory):
 @pytest.fixture(scope="module")
 def exported(pipe, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export") / "exported"
-    export(pipe, folder)
+    export(VoiceDisorderPipeline(pipe.model, device="cpu", threshold=0.25, prevalence=0.1), folder)
     return folder
 
 
@@ -89,11 +90,22 @@ def leaves(value, path=""):
 
 def test_it_gives_the_pipelines_whole_answer(pipe, exported, session):
     sessions = [session, {"vowel": session["vowel"]}, {"ddk": session["ddk"]}, {"vowel": b"no"}]
-    options = {"embeddings": True, "prevalence": 0.2, "on_error": "record"}
+    options = {"embeddings": True, "prevalence": 0.2, "threshold": 0.3, "on_error": "record"}
     answers = list(load_scorer(exported).stream(sessions, **options))
     assert leaves(answers) == pytest.approx(leaves(pipe(sessions, **options)), abs=1e-3)
     assert list(answers[0]["experts"]) == list(session) and answers[0]["warnings"]
     assert 0 < answers[0]["ratings"]["severity"]["value"] < 100
+
+
+def test_it_keeps_the_pipelines_threshold(exported):
+    assert load_scorer(exported).rules.threshold == pytest.approx(0.75)
+
+
+def test_a_tables_rows_are_grouped_into_sessions(exported, session):
+    rows = {"audio": [str(session[kind]) for kind in ("vowel", "ddk")], "session": ["one"] * 2}
+    rows["recording_type"] = ["vowel", "ddk"]
+    (answer,) = load_scorer(exported).stream(Dataset.from_dict(rows))
+    assert list(answer["experts"]) == ["vowel", "ddk"]
 
 
 def test_it_holds_no_path_and_nothing_of_the_speakers(exported):

@@ -265,6 +265,13 @@ def test_a_pipelines_threshold_is_saved_with_it_and_stays_its_own(tiny_model, tm
     assert (model.config.threshold, model.card) == (0.5, "Figures.\n")
 
 
+def test_a_threshold_at_a_prevalence_is_saved_as_one_for_the_models_own_scores(tiny_model):
+    model = AutoModel.from_pretrained(tiny_model)
+    model.config.training["prevalence"] = 0.5
+    screen = VoiceDisorderPipeline(model, threshold=0.25, prevalence=0.1)
+    assert screen.model_to_save().config.threshold == pytest.approx(0.75)
+
+
 def test_the_digest_tells_models_apart(screen, tiny_model):
     other = AutoModel.from_pretrained(tiny_model)
     assert VoiceDisorderPipeline(other)(session())["model"] == screen(session())["model"]

@@ -24,8 +24,8 @@ from .scorer import MAX_THREADS, Options, Scorer, in_order
 
 GPU_BATCH_SESSIONS = 32
 MOVED_THRESHOLD = (
-    "\n**This copy was saved with a threshold of {}.** Sensitivity, specificity and the share of "
-    "sure answers above were measured at {:.3g}.\n"
+    "\n**This copy was saved with a threshold of {:.3g}.** Sensitivity, specificity and the "
+    "share of sure answers above were measured at {:.3g}.\n"
 )
 
 
@@ -67,7 +67,8 @@ class VoiceDisorderPipeline(PrivatePushMixin, Scorer, Pipeline):  # type: ignore
         self.defaults = {
             name: value
             for name, value in kwargs.items()
-            if name in ("threshold", "batch_size", "num_workers") and value is not None
+            if name in ("threshold", "prevalence", "batch_size", "num_workers")
+            and value is not None
         }
 
     @property
@@ -147,10 +148,7 @@ class VoiceDisorderPipeline(PrivatePushMixin, Scorer, Pipeline):  # type: ignore
         if num_workers is None:
             threads = self.threads if size == 1 else min(size, os.cpu_count() or 1, MAX_THREADS)
             num_workers = self.defaults.get("num_workers", threads)
-        sessions = as_sessions(sessions, self.scored_types) or sessions
-        # A collection's items can be read ahead, which `Session` tells `safe_to_read_ahead`.
-        items = sessions if isinstance(sessions, Iterator) else map(self.as_item, sessions)
-        generator = (item for item in items)
+        generator = (item for item in self.as_items(sessions))
         return iter(
             super().__call__(generator, batch_size=size, num_workers=num_workers, **options)
         )
@@ -205,11 +203,20 @@ class VoiceDisorderPipeline(PrivatePushMixin, Scorer, Pipeline):  # type: ignore
         self, save_directory: str | os.PathLike[str], **options: Any
     ) -> None:
         """Save the model with this pipeline's extractor and threshold. See the model's method."""
-        model, threshold = self.model, self.defaults.get("threshold", self.model.config.threshold)
+        self.model_to_save().save_pretrained(
+            save_directory, feature_extractor=self.feature_extractor, **options
+        )
+
+    def model_to_save(self) -> Any:
+        """The model, or a copy with the threshold at which it gives this pipeline's labels."""
+        model, threshold = self.model, self.model.config.threshold
+        if "threshold" in self.defaults:
+            prevalence = self.defaults.get("prevalence")
+            threshold = self.own_threshold(self.defaults["threshold"], prevalence)
         if threshold != model.config.threshold:
             model = copy.copy(model)  # another pipeline may share it
             if model.card:
                 model.card += MOVED_THRESHOLD.format(threshold, model.config.threshold)
             model.config = copy.deepcopy(model.config)
             model.config.threshold = threshold
-        model.save_pretrained(save_directory, feature_extractor=self.feature_extractor, **options)
+        return model

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..audio.clips import PreparedSession, prepare_session
 from ..audio.errors import RecordingError
-from ..audio.sessions import Session, as_session
+from ..audio.sessions import Session, as_session, as_sessions
 from ..audio.settings import ClipSettings
 from .answer import Answer, Refusal, Rules, answers
 from .task import Detection
@@ -97,6 +97,11 @@ class Scorer:
     def as_item(self, item: Any) -> Session | Prepared:
         return item if isinstance(item, Prepared) else as_session(item, self.scored_types)
 
+    def as_items(self, sessions: Iterable[Any]) -> Iterable[Any]:
+        """A table's rows, grouped. As `Session`s, a collection's items can be read ahead."""
+        sessions = as_sessions(sessions, self.scored_types) or sessions
+        return sessions if isinstance(sessions, Iterator) else map(self.as_item, sessions)
+
     def preprocess(
         self, item: Any, measures: bool = False, max_duration_s: float | None = None
     ) -> Prepared:
@@ -131,6 +136,10 @@ class Scorer:
             sure_below=rules.sure_below and moved(rules.sure_below),
             sure_above=rules.sure_above and moved(rules.sure_above),
         )
+
+    def own_threshold(self, threshold: float, prevalence: float | None) -> float:
+        """A threshold for the scores at `prevalence`, as one for the model's own scores."""
+        return _with_odds(threshold, 1 / self._odds_factor(prevalence))
 
     def _odds_factor(self, prevalence: float | None) -> float:
         """Bayes' rule: a voice's odds of a disorder are in proportion to those of its group."""
@@ -176,7 +185,7 @@ class Scorer:
         """It decides at the model's own prevalence, so that another moves only the scores."""
         rules, factor = self.rules, self._odds_factor(prevalence)
         if threshold is not None:
-            rules = replace(rules, threshold=_with_odds(threshold, 1 / factor))
+            rules = replace(rules, threshold=self.own_threshold(threshold, prevalence))
         warnings = [s.warnings for s in outputs["sessions"] if isinstance(s, PreparedSession)]
         logits, ratings, doubts = (
             np.asarray(outputs[name]) for name in ("expert_logits", "expert_ratings", "doubts")

@@ -27,7 +27,7 @@ def export(pipe: VoiceDisorderPipeline, output: str | Path, overwrite: bool = Fa
     rating as a share of its scale. If that is over 0.001, it raises and writes nothing.
 
     Args:
-        pipe: The pipeline, on the CPU.
+        pipe: The pipeline, on the CPU. Of its options, the threshold is kept.
         output: A new or empty folder.
         overwrite: Whether `output` may hold an earlier export.
 
@@ -37,6 +37,7 @@ def export(pipe: VoiceDisorderPipeline, output: str | Path, overwrite: bool = Fa
     """
     output = Path(output).expanduser().resolve()
     _check_folder(output, overwrite)
+    pipe = VoiceDisorderPipeline(pipe.model_to_save(), pipe.feature_extractor, device="cpu")
     with replacing_folder(output) as folder:
         _write(pipe, folder)
         difference = _largest_difference(pipe, ExportedModel(folder))

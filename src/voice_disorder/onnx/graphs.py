@@ -27,10 +27,10 @@ class PooledStates(nn.Module):
 
     def __init__(self, backbone: Backbone, summary: Summary) -> None:
         super().__init__()
-        self.backbone: Any = copy.copy(backbone)
-        self.summary = summary
-        if log_mel := getattr(backbone, "log_mel", None):
-            self.backbone.log_mel = LogMelByProduct(log_mel.filters.shape[1])
+        own: Any = copy.copy(backbone)
+        if hasattr(own, "log_mel"):
+            own.log_mel = LogMelByProduct(own.log_mel.filters.shape[1])
+        self.backbone, self.summary = own, summary
 
     def forward(self, window: torch.Tensor) -> torch.Tensor:
         frames, layers = self.backbone.front_end(window), self.summary.layers

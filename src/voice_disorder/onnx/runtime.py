@@ -50,8 +50,8 @@ class ExportedModel(Scorer):
 
     def stream(self, sessions: Iterable[Any], **options: Any) -> Iterator[Answer | Refusal]:
         """The answers one by one, in order and in flat memory."""
+        items = self.safe_to_read_ahead(self.as_items(sessions), self.checked_options(**options)[0])
         with self.thread_pool(self.threads) as pool:
-            items = self.safe_to_read_ahead(sessions, self.checked_options(**options)[0])
             yield from in_order(partial(self, **options), items, pool, 2 * self.threads)
 
     def _run(self, session: PreparedSession, embeddings: bool = False) -> dict[str, Any]:
