@@ -7,6 +7,7 @@ import stat
 import sys
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 import soundfile
@@ -206,6 +207,9 @@ def test_a_folder_is_scored_past_a_bad_file_and_nothing_is_stored(
     for row, name in [(first, "a.wav"), (last, "c.wav")]:
         answer = pipe(folder / name)
         assert (row["files"], row["label"]) == (str(folder / name), answer["label"])
+        assert {key: row[f"model_{key}"] for key in answer["model"]} == {
+            key: str(value) for key, value in answer["model"].items()
+        }
         assert float(row["score_pathological"]) == pytest.approx(answer["scores"]["pathological"])
         assert 105 < float(row["vowel_f0_hz"]) < 230
         assert "vowel_cpps_db" in row["not_comparable"] and "1 s of voice" in row["cautions"]
@@ -299,6 +303,14 @@ def test_the_input_table_is_never_overwritten(folder, predict, tmp_path, capsys)
         assert predict(source, "--output", output, "--overwrite", *options) == 1
         assert "part of the input" in capsys.readouterr().err
         assert output.read_text() == text
+
+
+def test_embeddings_replace_only_their_like_among_the_recordings(folder, predict, capsys):
+    table, own = folder / "metadata.parquet", folder / "embeddings.parquet"
+    pd.DataFrame({"file_name": ["a.wav"]}).to_parquet(table)
+    statuses = [predict(folder, "--embeddings", file, "--overwrite") for file in (own, own, table)]
+    assert statuses == [0, 0, 1] and "part of the input" in capsys.readouterr().err
+    assert list(pd.read_parquet(table)) == ["file_name"]
 
 
 def test_an_ending_that_promises_another_format_is_refused(folder, predict, tmp_path, capsys):

@@ -14,7 +14,7 @@ def test_text_stays_text_and_numbers_stay_numbers():
 
 
 def test_an_undefined_measure_is_named_so():
-    record = {"label": None, "uncertain": False, "scores": {}, "experts": {}}
+    record = {"label": None, "uncertain": False, "scores": {}, "experts": {}, "model": {}}
     measures = {"avqi": None, "avqi_parts": {}, "cautions": [], "held_vowels": []}
     measures["vowel"] = {"f0_hz": None, "hnr_db": -1.23456}
     row = score_row(record | {"files": [], "warnings": [], "measures": measures}, "status")

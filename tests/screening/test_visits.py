@@ -9,7 +9,14 @@ from voice_disorder.model.task import Task
 from voice_disorder.screening import history
 from voice_disorder.screening.report import patient_html
 from voice_disorder.screening.translation import ENGLISH
-from voice_disorder.screening.visits import Visit, compare, follow_up, measure_noise, visit_of
+from voice_disorder.screening.visits import (
+    SCORE,
+    Visit,
+    compare,
+    follow_up,
+    measure_noise,
+    visit_of,
+)
 
 BOTH = "sentence+vowel"
 
@@ -37,6 +44,13 @@ def visit(rating, rules=MEASURED, name="", sentence=True, measures=None, **field
 )
 def test_a_rating_changes_only_beyond_the_noise_that_its_model_saved(later, verdict):
     assert compare(visit(50), visit(later), MEASURED).verdict == verdict
+
+
+def test_a_score_at_another_prevalence_is_not_kept_for_comparing():
+    [answer] = answers(MEASURED, np.zeros((1, 2, 2)), np.ones((1, 2, 1)))
+    assert SCORE in visit_of(answer, MEASURED, "").values
+    answer["model"]["prevalence"] = 0.05
+    assert SCORE not in visit_of(answer, MEASURED, "").values
 
 
 def test_the_noise_is_that_of_the_recording_types_heard():

@@ -82,8 +82,9 @@ def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
     device = arguments.device or (None if is_exported(arguments.model) else own_device())
     pipe, output = load_scorer(arguments.model, device), arguments.output
     score = _scoring(pipe, arguments)
+    model = digest(pipe.identity["digest"], pipe.rules.threshold)  # which its own digest leaves out
     if not is_first_process():
-        for _ in shared_answers(score, sessions, pipe.identity["digest"]):
+        for _ in shared_answers(score, sessions, model):
             pass  # the first process writes them
         return 0
 
@@ -91,7 +92,7 @@ def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
     columns = score_columns(pipe.rules, pipe.scored_types, names, arguments.measures)
     facts = sessions.dataset.select_columns(names)
     settings = picked(arguments, "json", "pitch_range", *PIPELINE_OPTIONS)
-    records, keys = [], [digest(pipe.identity, __version__, columns, settings)]
+    records, keys = [], [digest(model, pipe.identity["name"], __version__, columns, settings)]
     for session, rows in zip(sessions, sessions.rows.values(), strict=True):
         records.append({"session": session.name, **facts[rows[0]], "files": _files(session)})
         keys.append(digest(records[-1], [_state(*each) for each in session.recordings]))
@@ -106,7 +107,7 @@ def write_rows(sessions: DatasetSessions, arguments: Namespace) -> int:
     done, refused = (max(file.done - 1, 0), file.refused) if file else (0, 0)
     if done:
         logger.info("Going on after the %d sessions that %s has.", done, output)
-    answers = shared_answers(score, sessions, pipe.identity["digest"], done)
+    answers = shared_answers(score, sessions, model, done)
     assumes_disorder = False
     with (
         file.writing() if file else nullcontext(),
@@ -171,10 +172,12 @@ def _embeddings_file(
 
 
 def _check_embeddings(records: list[dict[str, Any]], arguments: Namespace) -> None:
+    from voice_disorder.screening.embeddings import holds_embeddings
+
     check_output(
         arguments.embeddings,
         overwrite=arguments.overwrite,
-        inputs=[*arguments.sources, *filter(None, [arguments.table])],
+        inputs=_input_tables(arguments.embeddings, holds_embeddings, arguments),
         needed_bytes=EMBEDDING_BYTES * len(records),
     )
 
@@ -193,16 +196,22 @@ def _state(audio: dict[str, Any] | None, recording_type: str | None) -> str:
     return digest(recording_type, audio)
 
 
-def _check_table(file: ResumableFile, records: list[dict[str, Any]], arguments: Namespace) -> None:
-    output, sources = file.path, [Path(source).expanduser() for source in arguments.sources]
+def _input_tables(
+    output: Path, may_be_ours: Callable[[Path], bool], arguments: Namespace
+) -> list[Path]:
+    """Among the recordings, any table but an earlier output may be the one that describes them."""
+    sources = [Path(source).expanduser() for source in arguments.sources]
     inputs = [*sources, *filter(None, [arguments.table])]
-    inputs += [name for record in records for name in record["files"]]
-    # Among the recordings, any table but one of scores may be the one that describes them.
     folders = [folder.resolve() for folder in (*sources, arguments.audio_folder) if folder]
-    if any(map(output.resolve().is_relative_to, folders)) and not _may_hold_scores(output):
-        inputs.append(output)
+    is_among = output.is_file() and any(map(output.resolve().is_relative_to, folders))
+    return [*inputs, output] if is_among and not may_be_ours(output) else inputs
+
+
+def _check_table(file: ResumableFile, records: list[dict[str, Any]], arguments: Namespace) -> None:
+    inputs = _input_tables(file.path, _may_hold_scores, arguments)
+    inputs += [name for record in records for name in record["files"]]
     check_output(
-        output,
+        file.path,
         overwrite=arguments.overwrite or bool(file.done),
         inputs=inputs,
         needed_bytes=ROW_BYTES * (len(records) - file.done),
@@ -210,8 +219,6 @@ def _check_table(file: ResumableFile, records: list[dict[str, Any]], arguments: 
 
 
 def _may_hold_scores(path: Path) -> bool:
-    if not path.is_file():
-        return True
     with path.open("rb") as file:
         first = file.readline(100_000).rstrip()
     return not first or first.endswith(b",error_code,error") or first.startswith(b'{"session": ')

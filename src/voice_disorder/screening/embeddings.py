@@ -15,6 +15,10 @@ GROUP_ROWS = 512
 Vectors = Mapping[str, Sequence[float]]  # by recording type
 
 
+def holds_embeddings(path: Path) -> bool:
+    return b"model_digest" in (pq.read_schema(path).metadata or {})
+
+
 @contextmanager
 def writing_embeddings(
     path: Path,

@@ -21,6 +21,9 @@ from voice_disorder.storage import (
     naming_disk_faults,
 )
 
+# By the key of an answer's `model`.
+MODEL_COLUMNS = {key: f"model_{key}" for key in ("name", "digest", "threshold", "prevalence")}
+
 
 def score_columns(
     rules: Rules, kinds: Sequence[str], facts: Sequence[str], measures: bool
@@ -39,7 +42,7 @@ def score_columns(
         columns += [f"{kind}_{each.key}" for kind in measured for each in measures_for(kind)]
         columns += [AVQI.key, *(f"avqi_{each.key}" for each in AVQI_PARTS)]
         columns += ["held_vowels", "not_comparable", "cautions"]
-    return [*columns, "files", "warnings", "error_code", "error"]
+    return [*columns, *MODEL_COLUMNS.values(), "files", "warnings", "error_code", "error"]
 
 
 def score_row(record: Mapping[str, Any], target: str) -> dict[str, object]:
@@ -48,6 +51,7 @@ def score_row(record: Mapping[str, Any], target: str) -> dict[str, object]:
     if "error" in record:
         return row | {"error_code": record["error"]["code"], "error": record["error"]["message"]}
     row |= answer_row(record, target, label_column="label")
+    row |= {MODEL_COLUMNS[key]: value for key, value in record["model"].items()}
     row["warnings"] = " ".join(warning["message"] for warning in record["warnings"])
     if measures := record.get("measures"):
         for column, value in measure_cells(measures).items():

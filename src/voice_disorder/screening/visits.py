@@ -91,7 +91,8 @@ def visit_of(answer: Answer, rules: Rules, name: str, microphone: str = "") -> V
     types = list(answer["experts"])
     visit = Visit(name, answer["model"]["digest"], types, microphone=microphone)
     visit.warnings = sorted({str(each["code"]) for each in answer["warnings"]})
-    if has_disorder_score(rules.task):
+    # A score at another prevalence would pass for a change of the voice.
+    if has_disorder_score(rules.task) and "prevalence" not in answer["model"]:
         visit.values[SCORE] = answer["scores"][PATHOLOGICAL]
     for rated, rating in answer["ratings"].items():
         column, scale = rating_column(rated, rules.task.target), rules.ratings[rated]
