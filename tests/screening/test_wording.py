@@ -77,3 +77,18 @@ def test_a_number_is_an_estimate_and_no_diagnosis():
 def test_no_score_reads_as_certainty_and_no_missing_measure_as_zero():
     assert [wording.format_score(score) for score in (0, 0.5, 0.999)] == ["<0.01", "0.50", ">0.99"]
     assert wording.format_measure(AVQI, None) == "undefined"
+
+
+def test_two_classes_have_a_threshold_which_is_told_once_it_is_moved():
+    task = Task.of("group", ["HC", "PD"])
+    assert as_text(result(Rules(task), (0.3, 0.4))).startswith("Closest match: HC This voice")
+    moved = Rules(task, threshold=0.2, min_confidence=0.6)
+    assert as_text(result(moved, (0.3, 0.4))).startswith("Result: PD The threshold for PD is 0.20.")
+    assert as_text(result(moved, (0.21, 0.4))).startswith("Uncertain No class stands out")
+
+
+def test_a_rating_is_not_taken_for_a_target_of_classes_that_has_its_name():
+    ratings = {"severity": scale("capev_severity", 100, 10)}
+    rules = Rules(Task.of("severity", ["normal", "marked"]), ratings=ratings)
+    row = as_row(result(rules, ratings=[40]))
+    assert row["rating_severity"] == 40 and "prediction" not in row

@@ -125,6 +125,16 @@ def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_
         evaluate_model(study.select(range(42)), run, tmp_path / "trained")
 
 
+def test_two_classes_take_a_sensitivity_and_a_threshold(study, quick, tmp_path):
+    train(study, quick, output=tmp_path, target="Group", split="part", sensitivity=0.99)
+    screen = load_pipeline(tmp_path)
+    threshold, scored = screen.model.config.threshold, pd.read_csv(tmp_path / "predictions.csv")
+    assert threshold < 0.5
+    assert (scored["predicted"] == "PD").equals(scored["score_PD"] >= threshold)
+    vowel = {"vowel": session_of(study, "S14")["vowel"]}
+    assert [screen(vowel, threshold=at)["label"] for at in (0.001, 0.999)] == ["PD", "HC"]
+
+
 def test_a_number_is_rated_by_every_type(study, quick, tmp_path):
     metrics = train(study, quick, output=tmp_path, target="updrs", experts=TYPES)
     assert metrics["overall"]["metrics"]["pearson"]["value"] > 0.7
@@ -141,6 +151,7 @@ def test_a_number_is_rated_by_every_type(study, quick, tmp_path):
         ({"expert.backbone": "./no-such-folder"}, "no-such-folder"),
         ({"expert.layers": [9]}, "has 2 layers, not 9"),
         ({"target": "updrs", "synthesis": {"share": 1}}, "needs a target with classes"),
+        ({"target": "updrs", "sensitivity": 0.9}, "needs a target of two classes"),
         ({"experts": ["vowel", "session"]}, "session cannot name a recording type"),
     ],
 )

@@ -32,7 +32,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="one of a model's own types, such as ddk=pataka.wav",
     )
     add_model(parser)
-    parser.add_argument("--threshold", type=float, help="the score that counts as pathological")
+    parser.add_argument(
+        "--threshold",
+        type=float,
+        help="the score that counts as pathological, or as the second of two classes",
+    )
     parser.add_argument(
         "--prevalence",
         type=float,

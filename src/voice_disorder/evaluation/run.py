@@ -147,7 +147,7 @@ def evaluate_model(
         caveats=plan.caveats,
         held_out=not plan.caveats,
         ratings={
-            name: rating["column"] for name, rating in config.ratings.items() if name != task.target
+            name: rating["column"] for name, rating in config.ratings.items() if name != task.number
         },
         raters=raters,
         robustness=changes,

@@ -18,7 +18,7 @@ from .gates import (
     rating_shares,
     surest_expert,
 )
-from .task import HEALTHY, STATUS, Classification, Detection, Task
+from .task import HEALTHY, STATUS, Classification, Task
 
 # The name of an expert that takes every recording type.
 SHARED_EXPERT = "all"
@@ -182,7 +182,7 @@ def answers(
         labels, doubtful = [None] * count, np.zeros(count, bool)
         leading = rating_shares(rated, rules.ratings, types)[..., 0].argmax(axis=1)
 
-    threshold = rules.threshold if isinstance(task, Detection) else None
+    threshold = rules.threshold if task.has_threshold else None
     results: list[Answer] = []
     for row, label in enumerate(labels):
         notices = [
@@ -230,7 +230,7 @@ def _decisions(
     rules: Rules, logits: np.ndarray, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each session's label, and whether its score leaves that in doubt."""
-    if not isinstance(rules.task, Detection):
+    if not rules.task.has_threshold:
         labels, confidence = decide(logits, None)
         return labels, confidence < rules.min_confidence
     labels, confidence = decide(logits, rules.threshold)

@@ -49,7 +49,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         gate: A name in `GATES`.
         gate_weights: By recording type, the weight of its logits in the `sum` gate; and as
             `vowel_alone`, that of a vowel without a sentence.
-        threshold: The score from which detection answers `pathological`.
+        threshold: The score from which the second of two labels is given, as `pathological` is.
         min_confidence: An answer less confident than this is `uncertain`.
         sure_below: If set, `healthy` is sure only under this score, wherever the threshold is.
         sure_above: If set, `pathological` is sure only from this score on.

@@ -35,7 +35,7 @@ class VoiceDisorderPipeline(PrivatePushMixin, Scorer, Pipeline):  # type: ignore
     The options go to a call, or to `pipeline()` for every call.
 
     Args:
-        threshold: The score from which detection answers `pathological`.
+        threshold: The score from which the answer is `pathological`, or the second of two classes.
         prevalence: The share with a disorder among those who are screened. The scores become
             chances in such a group. The model's threshold moves with them, so labels stay.
         max_duration_s: Refuse a session whose recordings together last longer.

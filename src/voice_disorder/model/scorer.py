@@ -17,7 +17,6 @@ from ..audio.errors import RecordingError
 from ..audio.sessions import Session, as_session, as_sessions
 from ..audio.settings import ClipSettings
 from .answer import Answer, Refusal, Rules, answers
-from .task import Detection
 
 # With more, the threads mostly wait for Python's lock.
 MAX_THREADS = 4
@@ -68,9 +67,9 @@ class Scorer:
                 "on_error, top_k, measures, embeddings, batch_size or num_workers."
             )
         for name, value in (("threshold", threshold), ("prevalence", prevalence)):
-            if value is not None and not isinstance(self.rules.task, Detection):
-                task = self.rules.task.name
-                raise ValueError(f"A {name} applies to detection, and this model does {task}.")
+            if value is not None and not self.rules.task.has_threshold:
+                count = len(self.rules.task.labels) or "none"
+                raise ValueError(f"A {name} needs two classes, and this model has {count}.")
         if threshold is not None and not 0 <= threshold <= 1:
             raise ValueError(f"The threshold must lie between 0 and 1, not {threshold}.")
         if prevalence is not None and not 0 < prevalence < 1:

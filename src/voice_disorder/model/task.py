@@ -16,10 +16,20 @@ class Task:
     labels: tuple[str, ...]
 
     name: ClassVar[str]
-    # The index of the label that a threshold looks for.
+    # The index of the label that stands for a voice disorder.
     positive: ClassVar[int | None] = None
     # The figure by which two runs are compared.
     main_metric: ClassVar[str]
+
+    @property
+    def has_threshold(self) -> bool:
+        """Of two labels, the second is given from a score that can be set."""
+        return len(self.labels) == 2
+
+    @property
+    def number(self) -> str | None:
+        """The rating that is the target. A target of classes may only share a rating's name."""
+        return None if self.labels else self.target
 
     @staticmethod
     def of(target: str, labels: Sequence[str] = ()) -> "Task":

@@ -30,7 +30,7 @@ def answer_row(
     for kind, scores in answer["experts"].items():
         row |= {f"{kind}_score_{label}": score for label, score in scores.items()}
     for name, rating in answer.get("ratings", {}).items():
-        column = rating_column(name, target)
+        column = rating_column(name, target if answer["label"] is None else None)
         row |= {column + ending: rating[bound] for bound, ending in BOUNDS.items()}
     return row
 
@@ -40,8 +40,9 @@ def has_disorder_score(task: Task) -> bool:
     return isinstance(task, Detection) and PATHOLOGICAL in task.labels
 
 
-def rating_column(name: str, target: str) -> str:
-    return "prediction" if name == target else f"rating_{name}"
+def rating_column(name: str, number: str | None) -> str:
+    """`number` is the task's."""
+    return "prediction" if name == number else f"rating_{name}"
 
 
 def measure_cells(measures: Mapping[str, Any]) -> dict[str, float | None]:

@@ -29,11 +29,11 @@ def score_columns(
     rules: Rules, kinds: Sequence[str], facts: Sequence[str], measures: bool
 ) -> list[str]:
     """`kinds` are the recording types that the model scores."""
-    labels, target = rules.task.labels, rules.task.target
+    labels, number = rules.task.labels, rules.task.number
     columns = [
         *("session", *facts, *["label"] * bool(labels), "uncertain"),
         *(f"score_{label}" for label in labels),
-        *(rating_column(name, target) + end for name in rules.ratings for end in BOUNDS.values()),
+        *(rating_column(name, number) + end for name in rules.ratings for end in BOUNDS.values()),
         "expert",
         *(f"{kind}_score_{label}" for kind in kinds for label in labels),
     ]

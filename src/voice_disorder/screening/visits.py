@@ -95,7 +95,7 @@ def visit_of(answer: Answer, rules: Rules, name: str, microphone: str = "") -> V
     if has_disorder_score(rules.task) and "prevalence" not in answer["model"]:
         visit.values[SCORE] = answer["scores"][PATHOLOGICAL]
     for rated, rating in answer["ratings"].items():
-        column, scale = rating_column(rated, rules.task.target), rules.ratings[rated]
+        column, scale = rating_column(rated, rules.task.number), rules.ratings[rated]
         visit.values[column] = rating["value"]
         if "+".join(types) in scale.get("noise", {}):
             visit.rating_noise[column] = scale["noise"]["+".join(types)]
@@ -115,10 +115,10 @@ def figures_of(rules: Rules) -> list[Figure]:
     figures = []
     for name, scale in rules.ratings.items():
         span = scale["maximum"] - scale["minimum"]
-        title = name if name == rules.task.target else name.replace("_", " ").capitalize()
+        title = name if name == rules.task.number else name.replace("_", " ").capitalize()
         measure = Measure(name, title, decimals=0 if span >= 20 else 1 if span >= 2 else 3)
         sign = int(name.startswith(VOICE_RATINGS))
-        figures.append(Figure(rating_column(name, rules.task.target), measure, None, sign, True))
+        figures.append(Figure(rating_column(name, rules.task.number), measure, None, sign, True))
     if has_disorder_score(rules.task):
         figures.append(Figure(SCORE, Measure(SCORE, "Disorder score", decimals=2), of_model=True))
     figures.append(Figure(AVQI.key, AVQI, worse_sign=1))

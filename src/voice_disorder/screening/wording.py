@@ -157,18 +157,27 @@ def _detection(result: Result, say: Translator) -> Verdict:
 
 
 def _classification(result: Result, say: Translator) -> Verdict:
-    answer = result.answer
-    outcome, headline, sentences = "diagnosis", "Closest match: {label}", []
+    answer, rules = result.answer, result.rules
+    # Then the label need not be the class with the top score.
+    is_moved = rules.task.has_threshold and rules.threshold != 0.5
+    outcome, sentences = "diagnosis", []
+    headline = "Result: {label}" if is_moved else "Closest match: {label}"
     if answer["uncertain"]:
         outcome, headline = UNCERTAIN
-        stands_out = max(answer["scores"].values()) >= result.rules.min_confidence
+        stands_out = max(answer["scores"].values()) >= rules.min_confidence
+        if is_moved:
+            low, high = rules.uncertain_band
+            stands_out = not low <= answer["scores"][rules.task.labels[1]] <= high
         sentences.append(SEE_WARNINGS if stands_out else "No class stands out enough to name it.")
     if ASSUMES_DISORDER in answer["warnings"]:
         sentences.append(
             "This model was trained on patients only: it assumes that there is a disorder, "
             "and cannot say that a voice is healthy."
         )
+    if is_moved:
+        sentences.append(f"The threshold for {{label}} is {format_score(rules.threshold)}.")
     explanation = " ".join(sentences) or "This voice most resembles those of that class."
+    explanation = say(explanation, label=rules.task.labels[-1])
     opinions = []
     for kind, scores in answer["experts"].items():
         best, score = _ranking(scores)[0]
@@ -176,7 +185,7 @@ def _classification(result: Result, say: Translator) -> Verdict:
         opinions.append(Opinion(kind, finding, score, _weighed_most(result, kind)))
     meaning = "The scores add up to 1 over the classes that the model knows. It knows no others."
     headline, ranking = say(headline, label=answer["label"]), _ranking(answer["scores"])
-    return Verdict(outcome, headline, say(explanation), ranking, say(meaning), opinions)
+    return Verdict(outcome, headline, explanation, ranking, say(meaning), opinions)
 
 
 def _estimate(result: Result, say: Translator) -> Verdict:
@@ -217,7 +226,7 @@ def _rating_line(result: Result, name: str, say: Translator) -> RatingLine:
     numbers = rating["low"], rating["value"], rating["high"]
     style = "z.0f" if span >= 20 else "z.1f" if span >= 2 else "z.3g"
     low, value, high = (format(number, style) for number in numbers)
-    title = name if name == result.rules.task.target else say(name.replace("_", " ").capitalize())
+    title = name if name == result.rules.task.number else say(name.replace("_", " ").capitalize())
     shares = [(number - scale["minimum"]) / span for number in numbers]
     return RatingLine(title, value, say(f"{low} to {high}"), shares)
 

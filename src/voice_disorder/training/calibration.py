@@ -52,13 +52,13 @@ def calibrate_scores(
         weights = _gate_weights(logits[several].nan_to_num(), labels[several.numpy()])
         config.gate_weights = dict(zip(types, weights.tolist(), strict=True))
     threshold = None
-    if config.task.positive is not None:
+    if config.task.has_threshold:
         threshold = config.threshold = _operating_threshold(
             _scores(model, raw_logits), labels, recipe
         )
     predicted, confidence = decide(model.gate(logits).numpy(), threshold)
     config.min_confidence = min_confidence(confidence, predicted != labels, recipe.error_rate)
-    if threshold is not None:
+    if config.task.positive is not None:
         config.sure_below, config.sure_above = config.rules.uncertain_band
         _record_patients(model, raw_logits[labels == 1])
 

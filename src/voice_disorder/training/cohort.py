@@ -103,6 +103,11 @@ def choose_cohort(
     if not labels and (recipe.detection_first or synthesis):
         needy = "detection_first" if recipe.detection_first else "synthesis"
         raise ValueError(f"{needy} needs a target with classes, not a number.")
+    if (recipe.sensitivity or recipe.specificity) and not problems[0].task.has_threshold:
+        raise ValueError(
+            f"A sensitivity or specificity needs a target of two classes, and {recipe.target} "
+            f"has {len(labels) or 'numbers'}. Choose or join two with classes=."
+        )
     if synthesis:
         _check_synthesizer(real, synthesis)
     if recipe.detection_first:

@@ -173,8 +173,8 @@ class Recipe(Strict):
             "ask for a sensitivity or a specificity, not both": (
                 self.sensitivity and self.specificity
             ),
-            "a sensitivity or specificity needs target: status and calibrate: true": (
-                has_operating_point and not (detects and self.calibrate)
+            "a sensitivity or specificity needs calibrate: true": (
+                has_operating_point and not self.calibrate
             ),
             f"{min(self.trainer, default='')} is for the Trainer, so it needs mode: lora or full": (
                 self.trainer and self.mode == "frozen"

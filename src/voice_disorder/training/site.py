@@ -107,7 +107,7 @@ def calibrate(
     loaded: VoiceDisorderModel = load_pipeline(source, device).model
     training = loaded.config.training
     if not isinstance(loaded.config.task, Detection):
-        raise ValueError(f"Only detection has a threshold, and {model} is for another task.")
+        raise ValueError(f"calibrate is for detection, and {model} is for another task.")
     logits = dict(_raw_logits(loaded, survey, sessions))
     for refusal in survey.refusals():
         logger.warning("Left out %s", refusal["message"])
