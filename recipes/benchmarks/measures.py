@@ -7,10 +7,10 @@ where they are; our time includes finding them, and the checks.
 """
 
 import argparse
-import time
 
 import parselmouth
 from parselmouth.praat import call
+from speed import seconds
 
 from voice_disorder.audio.clips import prepare_recording
 from voice_disorder.measures import praat, session_measures
@@ -37,12 +37,6 @@ def plain(path, vowel_spans, sentence_spans):
         sentence.to_pitch_cc(praat.PITCH_STEP_S, floor, pitch_ceiling=ceiling)
         praat.cpps(praat.without_pauses(sentence))
     avqi_parts(sentences, max(vowels, key=lambda vowel: vowel.duration))
-
-
-def seconds(work, *arguments):
-    start = time.perf_counter()
-    work(*arguments)
-    return time.perf_counter() - start
 
 
 def main():

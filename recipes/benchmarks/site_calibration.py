@@ -17,7 +17,7 @@ import torch
 from scipy.special import logit
 
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.training.calibration import log_odds
+from voice_disorder.training.fitting.calibration import log_odds
 from voice_disorder.training.site import healthy_limit, set_to_site
 
 DRAWN, MIN_TESTED, MIN_DRAWN = 30, 3, 19

@@ -5,11 +5,11 @@ from tiny import tiny_model
 
 from voice_disorder.model.answer import answers
 from voice_disorder.model.gates import decide
-from voice_disorder.training.calibration import (
+from voice_disorder.training.fitting.calibration import (
     calibrate_scores,
     set_false_alarm_rate,
 )
-from voice_disorder.training.ratings import calibrate_ratings
+from voice_disorder.training.fitting.ratings import calibrate_ratings
 from voice_disorder.training.recipe import load_recipe
 
 

@@ -8,7 +8,7 @@ from tiny import save_tiny_backbone, tiny_model
 
 from voice_disorder import VoiceDisorderFeatureExtractor, load_corpus
 from voice_disorder.training.clips import Clips
-from voice_disorder.training.features import cached_features
+from voice_disorder.training.fitting.features import cached_features
 
 
 @pytest.fixture

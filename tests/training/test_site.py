@@ -11,7 +11,7 @@ from transformers import pipeline
 from voice_disorder import calibrate, load_corpus, train
 from voice_disorder.cli.main import main
 from voice_disorder.evaluation.run import evaluate_model
-from voice_disorder.training.calibration import calibrate_scores, log_odds
+from voice_disorder.training.fitting.calibration import calibrate_scores, log_odds
 from voice_disorder.training.recipe import load_recipe
 from voice_disorder.training.site import healthy_limit, set_to_site, summary_lines
 

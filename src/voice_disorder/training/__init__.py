@@ -1,1 +1,1 @@
-"""Recipes, the Trainer, cross-validation and calibration."""
+"""Recipes, their data, and the runs that cross-validate them."""

@@ -24,13 +24,13 @@ from voice_disorder.screening.loading import load_model
 from voice_disorder.storage import digest, write_table
 from voice_disorder.training.data import TrainingData, read_training_data
 from voice_disorder.training.description import applied_settings, base_model_caveat, run_facts
-from voice_disorder.training.features import weights_digest
-from voice_disorder.training.fitting import Fitter, inner_folds
+from voice_disorder.training.fitting.features import weights_digest
+from voice_disorder.training.fitting.fitter import Fitter, inner_folds
+from voice_disorder.training.fitting.start import can_teach, check_backbones, starting_model
+from voice_disorder.training.fitting.trainer import training_arguments
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import CLIP_KEYS, Recipe, RecipeSource, load_recipe
-from voice_disorder.training.start import can_teach, check_backbones, starting_model
-from voice_disorder.training.trainer import training_arguments
 
 logger = logging.getLogger(__name__)
 

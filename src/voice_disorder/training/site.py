@@ -39,7 +39,7 @@ from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, STATUS, Detection
 from voice_disorder.screening.loading import load_pipeline, model_source
 from voice_disorder.storage import check_output
-from voice_disorder.training.calibration import (
+from voice_disorder.training.fitting.calibration import (
     MAX_SINGLE_ERROR,
     MIN_SITE_SPEAKERS,
     flagged_shares,

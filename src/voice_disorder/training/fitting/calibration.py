@@ -18,7 +18,7 @@ from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.experts import calibrated
 from voice_disorder.model.gates import decide
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.training.heads import minimise
+from voice_disorder.training.fitting.heads import minimise
 from voice_disorder.training.recipe import Recipe
 
 # How sure the held-out sessions must make us that the error rate is met.

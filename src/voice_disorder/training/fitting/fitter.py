@@ -16,23 +16,23 @@ from voice_disorder.model.loss import UNLABELLED
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY
 from voice_disorder.screening.rows import answer_row
-from voice_disorder.training import heads
-from voice_disorder.training.calibration import (
+from voice_disorder.training.cohort import Problem
+from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
+from voice_disorder.training.fitting import heads
+from voice_disorder.training.fitting.calibration import (
     calibrate_scores,
     set_false_alarm_rate,
 )
-from voice_disorder.training.cohort import Problem
-from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
-from voice_disorder.training.features import ClipFeatures, cached_features, fresh_features
-from voice_disorder.training.ratings import (
+from voice_disorder.training.fitting.features import ClipFeatures, cached_features, fresh_features
+from voice_disorder.training.fitting.ratings import (
     calibrate_ratings,
     rated_speakers,
     rating_targets,
     true_ratings,
 )
+from voice_disorder.training.fitting.start import can_teach, fresh_copy, number_scale, relabel
+from voice_disorder.training.fitting.trainer import fine_tune, fit_scaler_for_tuning
 from voice_disorder.training.recipe import ExpertRecipe, Recipe
-from voice_disorder.training.start import can_teach, fresh_copy, number_scale, relabel
-from voice_disorder.training.trainer import fine_tune, fit_scaler_for_tuning
 
 # Heads are cheap, so each inner fold is held out in turn. Fine-tuning holds one out for good.
 FROZEN_INNER_FOLDS, TUNED_INNER_FOLDS, VALIDATION_FOLDS = 3, 5, 10
@@ -161,8 +161,7 @@ class Fitter:
         standard = values.sub_(expert.feature_mean).div_(expert.feature_scale)
         per_window = 1 / np.bincount(windows.clips)[windows.clips]
         if problem.task.labels:
-            is_copy = rows["origin"] == "augmented"
-            weights = rows["weight"] * per_window * np.where(is_copy, settings.copy_weight, 1)
+            weights = _with_lighter_copies(rows, rows["weight"] * per_window, settings.copy_weight)
             # Derived clips add no speaker, so they do not loosen the prior.
             weights *= (
                 rows[weights > 0].groupby(["session", "recording_type"]).ngroups / weights.sum()
@@ -342,6 +341,14 @@ def _stay_neutral_on_unseen(classifier: torch.nn.Linear, labels: np.ndarray) -> 
     with torch.no_grad():
         for values in (classifier.weight, classifier.bias):
             values[~seen] = values[seen].mean(dim=0)
+
+
+def _with_lighter_copies(rows: pd.DataFrame, weights: pd.Series, copy_weight: float) -> pd.Series:
+    """Weight moves from augmented copies to the other rows of their corpus and class."""
+    cells = [rows["corpus"], rows["label"]]
+    lighter = weights * np.where(rows["origin"] == "augmented", copy_weight, 1)
+    before, after = (each.groupby(cells).transform("sum") for each in (weights, lighter))
+    return (lighter * before / after).fillna(0)
 
 
 def _alike(rows: pd.DataFrame) -> np.ndarray:

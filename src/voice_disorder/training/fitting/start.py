@@ -27,7 +27,7 @@ from voice_disorder.model.periodicity import Periodicity
 from voice_disorder.model.task import Task
 from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData, heard_by
 from voice_disorder.training.description import training_record
-from voice_disorder.training.ratings import rated_speakers
+from voice_disorder.training.fitting.ratings import rated_speakers
 from voice_disorder.training.recipe import Recipe
 
 logger = logging.getLogger(__name__)

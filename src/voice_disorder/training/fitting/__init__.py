@@ -1,0 +1,1 @@
+"""How one model is fitted: its start, features, heads, the Trainer, and calibration."""
