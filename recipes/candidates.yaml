@@ -23,4 +23,4 @@ rows:
     expert.steps: 100
     eval_strategy: "no"
     against: wav2vec2 frozen
-  wav2vec2 full: {<<: *tuned-wav2vec2, mode: full}
+  wav2vec2 full: {<<: *tuned-wav2vec2, mode: full, expert.steps: 150, expert.batch_size: 16}
