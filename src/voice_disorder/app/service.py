@@ -22,7 +22,7 @@ from pydantic import BaseModel, Field
 from voice_disorder import __version__
 from voice_disorder.app.guard import MAX_UPLOAD_MB, Guard, Refused, token_for
 from voice_disorder.app.uploads import Files, Uploads
-from voice_disorder.audio.sessions import UNTYPED
+from voice_disorder.audio.sessions import UNTYPED, with_standard_types
 from voice_disorder.measures.praat import require_praat
 from voice_disorder.model.answer import Answer, Refusal
 from voice_disorder.model.scorer import Scorer
@@ -85,7 +85,7 @@ def build_service(scorer: Scorer, token: str | None = None, limits: Limits | Non
     """The service as an ASGI application. Without a `token`, it answers only as localhost."""
     limits = limits or Limits()
     workers = limits.workers or scorer.threads
-    fields = [*dict.fromkeys(["sentence", "vowel", *scorer.scored_types]), UNTYPED]
+    fields = [*with_standard_types(scorer.scored_types), UNTYPED]
     uploads = Uploads(fields, round(limits.max_upload_mb * 1e6), workers + limits.max_waiting)
 
     @asynccontextmanager

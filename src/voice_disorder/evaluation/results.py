@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from voice_disorder.evaluation.held_out import SIGNATURES_FILE
 from voice_disorder.evaluation.metrics import scope, subgroups
 from voice_disorder.evaluation.metrics.baselines import CONDITIONS, baseline_draws
 from voice_disorder.evaluation.metrics.bootstrap import Draws, Estimate, estimate, speaker_weights
@@ -29,7 +28,6 @@ from voice_disorder.evaluation.metrics.ratings import (
     number_estimates,
     read_raters,
 )
-from voice_disorder.evaluation.recordings import SIGNATURES
 from voice_disorder.evaluation.report.html import evaluation_page
 from voice_disorder.evaluation.report.verdicts import Block, report_verdicts, yardstick
 from voice_disorder.model.task import Task
@@ -100,8 +98,6 @@ def write_evaluation(
     counted = scored[scope.in_scope(scored, task)]
     report = evaluation_page(metrics, counted, title, facts or {}, caveats, losses)
     write_table(output / "predictions.csv", _predictions(scored, task, ratings))
-    if SIGNATURES in scored:
-        write_table(output / SIGNATURES_FILE, scored[["session", SIGNATURES]])
     write_text(output / "report.html", report)
     write_text(output / "metrics.json", as_json + "\n")
     return json.loads(as_json)

@@ -28,7 +28,6 @@ from voice_disorder.evaluation.metrics.scope import in_scope
 from voice_disorder.evaluation.metrics.subgroups import MODEL_COLUMN
 from voice_disorder.evaluation.recordings import (
     REFUSAL_COLUMNS,
-    SIGNATURES,
     RealRows,
     Survey,
     progress,
@@ -118,7 +117,7 @@ def evaluate_model(
         raise ValueError(f"No session could be scored:\n{_messages(scorer.refusals())}")
     plan = plan_scoring(sessions, source, config.training)
     misplaced = sessions["model"] != plan.models
-    sessions = sessions.assign(model=plan.models, fold=plan.folds).drop(columns=SIGNATURES)
+    sessions = sessions.assign(model=plan.models, fold=plan.folds)
     sessions["speaker_group"] = speaker_groups(sessions)
     scorer.score(sessions[misplaced])
     scored, refusals = (

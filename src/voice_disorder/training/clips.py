@@ -78,5 +78,9 @@ class Clips:
 
     def of_expert(self, name: str) -> np.ndarray:
         """Which clips an expert takes."""
-        types = RECORDING_TYPES if name == SHARED_EXPERT else [name]
-        return self.table["recording_type"].isin(types).to_numpy()
+        return self.table["recording_type"].isin(expert_types(name)).to_numpy()
+
+
+def expert_types(name: str) -> tuple[str, ...]:
+    """The recording types that an expert takes."""
+    return RECORDING_TYPES if name == SHARED_EXPERT else (name,)

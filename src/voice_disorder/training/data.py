@@ -18,10 +18,10 @@ from voice_disorder.corpora import (
 from voice_disorder.corpora.records import NAME_HINT
 from voice_disorder.enrich import augment, licences_of, synthesize, usable_rows
 from voice_disorder.evaluation.recordings import with_recording_facts
-from voice_disorder.model.answer import SHARED_EXPERT, SPOILT
+from voice_disorder.model.answer import SPOILT
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.task import HEALTHY, PATHOLOGICAL, STATUS, Task
-from voice_disorder.training.clips import Clips
+from voice_disorder.training.clips import Clips, expert_types
 from voice_disorder.training.cohort import Problem, choose_cohort, of_sessions
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import RatingRecipe, Recipe
@@ -99,8 +99,8 @@ class TrainingData:
 
 def heard_by(expert: str, sessions: pd.DataFrame) -> pd.Series:
     """Which sessions have a recording for this expert."""
-    types = RECORDING_TYPES if expert == SHARED_EXPERT else [expert]
-    return sessions.reindex(columns=[f"has_{kind}" for kind in types], fill_value=False).any(axis=1)
+    columns = [f"has_{kind}" for kind in expert_types(expert)]
+    return sessions.reindex(columns=columns, fill_value=False).any(axis=1)
 
 
 def _weights(examples: pd.DataFrame, task: Task) -> pd.Series:

@@ -126,10 +126,8 @@ class Fitter:
                     model.experts[name].new_classifier(len(task.labels))
                     continue
                 if held_out is None:
-                    windows, settings = (
-                        self.cached[name].of(own.index.to_numpy()),
-                        self.recipe.for_expert(name),
-                    )
+                    windows = self.cached[name].of(own.index.to_numpy())
+                    settings = self.recipe.for_expert(name)
                     self._fit_heads(model, name, problem, own, windows, settings, name in trained)
                 else:
                     folder = checkpoints / f"{name}-{task.name}"
