@@ -8,7 +8,7 @@ from datasets import Audio, ClassLabel, Dataset, DatasetInfo, Features, Value
 from loopback_hub import running_hub
 
 from voice_disorder.cli.main import main
-from voice_disorder.corpora import TableOptions, load_corpus, read_for_scoring
+from voice_disorder.corpora import TableOptions, load_corpus, own_split, read_for_scoring
 from voice_disorder.corpora.hub import load_pushed_corpus, read_splits
 
 
@@ -31,6 +31,7 @@ def test_any_audio_dataset_is_read_like_a_table():
         ("org/voices:01", "pathological", b"01"),
         ("org/voices:02", "pathological", b"02"),
     ]
+    assert own_split(corpus).to_dict() == {"org/voices:01": "train", "org/voices:02": "test"}
     with pytest.raises(ValueError, match="'0' could mean"):
         read_splits({"train": split(Value("int8"), "01")}, "org/voices", options, scoring=False)
 

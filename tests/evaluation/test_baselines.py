@@ -10,8 +10,8 @@ from voice_disorder.model.task import Task
 DETECTION = Task.of("status")
 
 
-def aucs(sessions, task=DETECTION):
-    draws = baseline_draws(sessions, task, speaker_weights(sessions["speaker"], 0), 0)
+def aucs(sessions, task=DETECTION, **options):
+    draws = baseline_draws(sessions, task, speaker_weights(sessions["speaker"], 0), 0, **options)
     return {name: values["auc"][0] for name, values in draws.items()}
 
 
@@ -36,6 +36,14 @@ def test_controls_recorded_before_and_after_the_patients_are_found(made_up_score
     days = np.where(sessions["label"] == "healthy", rng.choice([0, 800], 400), 400)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(days + rng.integers(300, size=400), "D")
     assert aucs(sessions.assign(date=dates.strftime("%Y-%m-%d")))["date"] > 0.95
+
+
+def test_a_test_split_keeps_a_confound_that_its_training_split_lacks(made_up_scores):
+    tested = made_up_scores(100, corpus="elsewhere")
+    tested["age"] += 70 * (tested["label"] == "pathological")
+    training = made_up_scores(200, seed=1)
+    training["age"] -= 10 * (training["label"] == "pathological")
+    assert aucs(tested, training=training)["age"] > 0.99
 
 
 def test_a_baseline_cannot_learn_who_the_speakers_are(made_up_scores):

@@ -48,6 +48,22 @@ def test_runs_are_measured_on_the_sessions_that_all_scored(runs, scored):
     assert table["change_high"]["part"] < 0
 
 
+def test_baselines_learn_from_a_training_split_what_a_small_test_cannot_teach(
+    made_up_scores, tmp_path
+):
+    """Patients are 40 or 60, and controls 30, 50 or 70."""
+    sessions = made_up_scores(310)
+    turn = sessions.index // 2
+    sessions["age"] = (30 + turn % 3 * 20).where(sessions["label"] == "healthy", 40 + turn % 2 * 20)
+    found = {}
+    for name, training in {"alone": None, "split": sessions[10:]}.items():
+        settings = {"task": Task.of("status"), "title": name, "training": training}
+        metrics = write_evaluation(sessions[:10], tmp_path / name, **settings)
+        found[name] = metrics["overall"]["baselines"]["age"]["auc"]["value"]
+        assert compare_runs([tmp_path / name])["baseline_age"][0] == pytest.approx(found[name])
+    assert found["split"] == 1 and found["alone"] < 0.9
+
+
 def test_the_change_shown_is_the_difference_of_the_figures_shown(runs):
     table = compare_runs([runs / "whole", runs / "part"])
     table[["auc", "change"]] = [[0.9784, None], [0.9626, -0.0158]]

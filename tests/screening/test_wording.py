@@ -53,6 +53,9 @@ def test_an_uncertain_answer_gives_its_true_cause():
 def test_only_a_model_with_a_recorded_prevalence_is_called_calibrated():
     assert "calibrated" not in as_text(result(training={"prevalence": None}))
     assert "where 20% have one" in as_text(result(training={"prevalence": 0.2}))
+    for is_fitted in (True, False):
+        at_a_site = {"prevalence": 0.5, "site_calibration": {"scores_fitted": is_fitted}}
+        assert ("calibrated" in as_text(result(training=at_a_site))) == is_fitted
 
 
 def test_ratings_are_shown_with_their_intervals_in_words_on_the_page_and_in_the_row():
@@ -84,6 +87,8 @@ def test_two_classes_have_a_threshold_which_is_told_once_it_is_moved():
     assert as_text(result(Rules(task), (0.3, 0.4))).startswith("Closest match: HC This voice")
     moved = Rules(task, threshold=0.2, min_confidence=0.6)
     assert as_text(result(moved, (0.3, 0.4))).startswith("Result: PD The threshold for PD is 0.20.")
+    assert "Sentence expert: 0.30, leans to PD" in as_text(result(moved, (0.3, 0.1)))
+    assert "Vowel expert: 0.90, leans to HC" in as_text(result(moved, (0.3, 0.1)))
     assert as_text(result(moved, (0.21, 0.4))).startswith("Uncertain No class stands out")
 
 

@@ -101,7 +101,8 @@ def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_
     metrics = train(study, quick, output=run, **settings)
     assert "group: 20 sessions of 20 speakers (10 HC, 10 PD)." in caplog.text
     assert metrics["overall"]["classes"] == {"HC": 3, "PD": 3}
-    assert any("cross-validated within the test split" in note for note in metrics["notes"])
+    trained_on = pd.read_csv(run / "training_split.csv")["speaker"]
+    assert sorted(trained_on.str[-2:].astype(int)) == list(range(14))
     screen = load_pipeline(run)
     assert (screen.model.config.training["speakers"], screen.model.config.labels) == (
         14,
@@ -123,6 +124,14 @@ def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_
     assert "Left out 14 sessions of the training split." in again["notes"]
     with pytest.raises(ValueError, match="trained on 14 of these speakers"):
         evaluate_model(study.select(range(42)), run, tmp_path / "trained")
+
+
+def test_the_commonest_classes_are_those_of_the_training_split(study, quick, tmp_path):
+    """Over both splits, `late` would outnumber `b`."""
+    stages = ["a"] * 7 + ["b"] * 4 + ["late"] * 3 + ["a", "b"] + ["late"] * 4
+    staged = study.map(lambda row: {"stage": stages[int(row["speaker"][-2:])]})
+    settings = {"target": "stage", "classes": 2, "split": "part", "calibrate": False}
+    assert sorted(train(staged, quick, output=tmp_path, **settings)["labels"]) == ["a", "b"]
 
 
 def test_two_classes_take_a_sensitivity_and_a_threshold(study, quick, tmp_path):

@@ -13,7 +13,7 @@ from voice_disorder.corpora.text import folded
 from voice_disorder.evaluation.metrics import scope
 from voice_disorder.evaluation.metrics.baselines import baseline_draws
 from voice_disorder.evaluation.metrics.bootstrap import Draws, estimate, speaker_weights
-from voice_disorder.evaluation.results import over_folds, task_draws, task_estimates
+from voice_disorder.evaluation.results import TRAINING_FILE, over_folds, task_draws, task_estimates
 from voice_disorder.model.task import Task
 from voice_disorder.storage import as_spreadsheet_text
 
@@ -29,6 +29,7 @@ class Run:
     task: Task
     held_out: bool
     scored: pd.DataFrame  # predictions.csv, by session, with the truth in `label`
+    training: pd.DataFrame | None  # likewise the training split, if `scored` is a test split
 
     @property
     def question(self) -> tuple[str, tuple[str, ...]]:
@@ -87,25 +88,27 @@ def _read_run(name: str, folder: Folder) -> Run:
     try:
         metrics = json.loads((path / "metrics.json").read_text(encoding="utf-8"))
         task = Task.of(metrics["target"], metrics["labels"])
-        return Run(name, task, metrics["held_out"], _read_predictions(path, task))
+        scored, split = _read_sessions(path / "predictions.csv", task), path / TRAINING_FILE
+        training = _read_sessions(split, task) if split.is_file() else None
+        return Run(name, task, metrics["held_out"], scored, training)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(
             f"The results in {folder} are not as train or evaluate wrote them: {error!r}."
         ) from error
 
 
-def _read_predictions(folder: Path, task: Task) -> pd.DataFrame:
+def _read_sessions(file: Path, task: Task) -> pd.DataFrame:
     target = str(as_spreadsheet_text(task.target))
     as_text = dict.fromkeys(("session", "speaker", "corpus", target, "predicted"), str)
-    table = pd.read_csv(folder / "predictions.csv", converters=as_text)
+    table = pd.read_csv(file, converters=as_text)
     table = table.set_index("session", drop=False).rename_axis(None)
     if not task.labels:
         return table.assign(label=table[target].astype(float))
     labels = {as_spreadsheet_text(label): label for label in task.labels}
-    return table.assign(
-        label=[labels[cell] for cell in table[target]],
-        predicted=[labels[cell] for cell in table["predicted"]],
-    )
+    table["label"] = table[target]
+    for name in table.columns.intersection(["label", "predicted"]):
+        table[name] = [labels[cell] for cell in table[name]]
+    return table
 
 
 def _comparable(runs: list[Run]) -> list[list[Run]]:
@@ -125,11 +128,11 @@ def _shared_sessions(runs: list[Run]) -> list[str]:
 
 
 def _rows(group: list[Run], against: Mapping[str, str]) -> dict[str, dict[str, Any]]:
-    task, sessions = group[0].task, group[0].scored.loc[_shared_sessions(group)]
-    is_pooled = sessions["corpus"].isin(scope.pooled_corpora(sessions))
-    sessions = sessions[scope.in_scope(sessions, task) & is_pooled]
+    task = group[0].task
+    sessions = scope.counted_sessions(group[0].scored.loc[_shared_sessions(group)], task)
+    training = next((run.training for run in group if run.training is not None), None)
     weights, metric = speaker_weights(sessions["speaker"], SEED), task.main_metric
-    baselines = baseline_draws(sessions, task, weights, SEED, BASELINES)
+    baselines = baseline_draws(sessions, task, weights, SEED, BASELINES, training)
     shared = {f"baseline_{name}": each[metric][0] for name, each in baselines.items()}
     if len(task.labels) == 2:
         shared["positive_class"] = task.labels[1]

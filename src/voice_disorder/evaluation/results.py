@@ -34,6 +34,7 @@ from voice_disorder.model.task import Task
 from voice_disorder.storage import write_table, write_text
 
 OUTPUT_FILES = ("predictions.csv", "metrics.json", "report.html")
+TRAINING_FILE = "training_split.csv"
 SAME_SCORE = 1e-4
 
 
@@ -52,6 +53,7 @@ def write_evaluation(
     raters: str | Path | None = None,
     robustness: Mapping[str, Any] | None = None,
     losses: pd.DataFrame | None = None,
+    training: pd.DataFrame | None = None,
     seed: int = 0,
 ) -> dict[str, Any]:
     """Write predictions.csv, metrics.json and report.html, and return the metrics.
@@ -70,6 +72,8 @@ def write_evaluation(
         raters: A CSV file of each clinician's ratings, to compare the model with.
         robustness: By condition, what `answer_changes` returned.
         losses: Of fine-tuning: rows with `expert`, `part`, `step`, and `loss` or `eval_loss`.
+        training: If `scored` is a test split, the training split's sessions, from which the
+            metadata baselines learn too. Their metadata is written to training_split.csv.
         seed: For the bootstrap and the baselines' folds.
 
     Example:
@@ -78,7 +82,10 @@ def write_evaluation(
     """
     output, ratings = Path(output), dict(ratings or {})
     scored = _checked(scored, task)
-    blocks = _Blocks(task, seed, ratings, None if raters is None else read_raters(raters))
+    panel = None if raters is None else read_raters(raters)
+    if training is not None:
+        training = scope.counted_sessions(_with_label(training, task), task)
+    blocks = _Blocks(task, seed, ratings, panel, training)
     left_out = {name: _checked(table, task) for name, table in (left_out_corpora or {}).items()}
     metrics: dict[str, Any] = {
         "target": task.target,
@@ -98,6 +105,8 @@ def write_evaluation(
     counted = scored[scope.in_scope(scored, task)]
     report = evaluation_page(metrics, counted, title, facts or {}, caveats, losses)
     write_table(output / "predictions.csv", _predictions(scored, task, ratings))
+    if training is not None:
+        write_table(output / TRAINING_FILE, _predictions(training, task, {}))
     write_text(output / "report.html", report)
     write_text(output / "metrics.json", as_json + "\n")
     return json.loads(as_json)
@@ -127,9 +136,9 @@ def paired_difference(
         raise ValueError("A paired comparison needs the same sessions and labels in both tables.")
     task = scope.DETECTION if {*labels} == {*scope.DETECTION.labels} else Task.of("label", labels)
     a, b = _checked(a, task), _checked(b, task)
-    counted = scope.in_scope(a, task) & a["corpus"].isin(scope.pooled_corpora(a))
+    counted = scope.counted_sessions(a, task).index
     weights = speaker_weights(a["speaker"][counted], seed)
-    before, after = (task_draws(table[counted], task, weights) for table in (a, b))
+    before, after = (task_draws(table.loc[counted], task, weights) for table in (a, b))
     if metric not in before:
         raise ValueError(f"Unknown metric {metric!r}. Choose from {', '.join(before)}.")
     if (difference := estimate(after[metric] - before[metric])) is None:
@@ -142,8 +151,7 @@ def _checked(scored: pd.DataFrame, task: Task) -> pd.DataFrame:
         raise ValueError("There is no scored session to evaluate.")
     if repeated := scored["session"].duplicated().sum():
         raise ValueError(f"{repeated} sessions were scored more than once.")
-    if "label" not in scored:
-        scored = scored.assign(label=scored[task.target])
+    scored = _with_label(scored, task)
     if missing := [name for name in _score_columns(task) if name not in scored]:
         raise ValueError(f"The scored sessions lack the column {missing[0]!r}.")
     if task.labels:
@@ -162,6 +170,10 @@ def _checked(scored: pd.DataFrame, task: Task) -> pd.DataFrame:
             f"{broken.iloc[0]}. The model's weights may have diverged in training."
         )
     return scored.reset_index(drop=True)
+
+
+def _with_label(sessions: pd.DataFrame, task: Task) -> pd.DataFrame:
+    return sessions if "label" in sessions else sessions.assign(label=sessions[task.target])
 
 
 def _score_columns(task: Task) -> list[str]:
@@ -227,6 +239,7 @@ class _Blocks:
     seed: int
     ratings: Mapping[str, str]
     raters: pd.DataFrame | None
+    training: pd.DataFrame | None
 
     def by_source(self, scored: pd.DataFrame) -> dict[str, Any]:
         counted, sites = scope.in_scope(scored, self.task), scope.site_names(scored)
@@ -275,6 +288,7 @@ class _Blocks:
         key = yardstick(draws).key
         folds = scored.groupby(scope.column(scored, "fold").astype(str), dropna=False)
         scores = folds[_score_columns(task)]
+        baselines = baseline_draws(scored, task, weights, self.seed, training=self.training)
         block: Block = {
             **scope.size_of(scored),
             "scope": "all",
@@ -284,7 +298,7 @@ class _Blocks:
             "baselines": {
                 name: task_estimates(baseline, scored, task)
                 | {"model_lead": estimate(draws[key] - baseline[key])}
-                for name, baseline in baseline_draws(scored, task, weights, self.seed).items()
+                for name, baseline in baselines.items()
             },
         }
         if task.labels:

@@ -137,8 +137,9 @@ def _detection(result: Result, say: Translator) -> Verdict:
         explanation = "This voice resembles healthy voices. That does not rule out a disorder."
     shown = format_score(threshold)
     meaning = f"Scores run from 0 (healthy) to 1 (disorder); the threshold is {shown}."
-    # Training records a prevalence only when it calibrates.
-    if prevalence := result.training.get("prevalence"):
+    # Training records a prevalence only when it calibrates; a site may have moved the scores.
+    holds_here = result.training.get("site_calibration", {}).get("scores_fitted", True)
+    if holds_here and (prevalence := result.training.get("prevalence")):
         meaning += (
             f" The score is calibrated as the chance of a disorder in a group where "
             f"{100 * prevalence:.3g}% have one. Where disorders are rarer, the chance is lower."
@@ -180,9 +181,12 @@ def _classification(result: Result, say: Translator) -> Verdict:
     explanation = say(explanation, label=rules.task.labels[-1])
     opinions = []
     for kind, scores in answer["experts"].items():
-        best, score = _ranking(scores)[0]
+        best = _ranking(scores)[0][0]
+        if is_moved:
+            first, second = rules.task.labels
+            best = second if scores[second] >= rules.threshold else first
         finding = say("leans to {label}", label=best)
-        opinions.append(Opinion(kind, finding, score, _weighed_most(result, kind)))
+        opinions.append(Opinion(kind, finding, scores[best], _weighed_most(result, kind)))
     meaning = "The scores add up to 1 over the classes that the model knows. It knows no others."
     headline, ranking = say(headline, label=answer["label"]), _ranking(answer["scores"])
     return Verdict(outcome, headline, explanation, ranking, say(meaning), opinions)

@@ -89,7 +89,12 @@ def choose_cohort(
         with_same_recordings(everyone, real) if recipe.same_recordings else (everyone, [])
     )
     min_speakers = 1 if "fold" in everyone or sides is not None else recipe.folds
-    sessions, labels, unlabelled = with_target(alike, recipe.target, recipe.classes, min_speakers)
+    classes = recipe.classes
+    if sides is not None and isinstance(classes, int):  # the test speakers have no say
+        classes = with_target(alike[alike["speaker"].map(sides) == TRAIN], recipe.target, classes)[
+            1
+        ]
+    sessions, labels, unlabelled = with_target(alike, recipe.target, classes, min_speakers)
     notes += unlike + unlabelled
     problems = [Problem(Task.of(recipe.target, labels), sessions)]
     logger.info(_summary(problems[0]))

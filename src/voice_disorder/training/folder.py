@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from voice_disorder.evaluation.results import TRAINING_FILE
 from voice_disorder.storage import check_writable, replace_folder, write_table, write_text
 from voice_disorder.training.recipe import Recipe
 
@@ -15,7 +16,7 @@ UNFINISHED, STATE, FOLDS = "unfinished", "run.json", "folds.csv"
 # In the order in which they are moved into place. Without folds.csv, `evaluate` trusts no fold.
 CONTENTS = (
     *("model", "config.json", "folds", "left_out", "final", "recipe.yaml", "predictions.csv"),
-    *("signatures.csv", "metrics.json", "report.html", FOLDS, STATE),
+    *("signatures.csv", TRAINING_FILE, "metrics.json", "report.html", FOLDS, STATE),
 )
 NEEDED_BYTES = 20_000_000
 OVERWRITE = "Choose another output, or pass --overwrite (overwrite=True) to replace it."

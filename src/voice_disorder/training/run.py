@@ -135,10 +135,6 @@ def run_recipe(
         if data.test_speakers:
             tested = sessions[(sessions["fold"] == TEST) & sessions["is_scored"]]
             by_fold = [_with_scores(tested, fitter.score(final, tested))]
-            data.notes.append(
-                "The metadata baselines are cross-validated within the test split. They learn from "
-                "other speakers than the model, and if those are few they may come out too low."
-            )
 
         detects = final.config.task.positive is not None
         is_unset = detects and not (
@@ -167,6 +163,7 @@ def run_recipe(
             ratings={name: rating.column for name, rating in data.ratings.items()},
             raters=recipe.raters,
             losses=folder.losses(),
+            training=data.trained_on(data.problem) if data.test_speakers else None,
             seed=recipe.seed,
         )
         # Also of the sessions that were trained on but not scored.

@@ -39,7 +39,7 @@ BASELINE_NAMES = {
 }
 # By baseline, the attribute of a prepared recording.
 CONDITIONS = {"duration": "duration_s", "level": "level_dbfs", "noise_floor": "noise_floor_dbfs"}
-FOLDS = 5
+FOLDS, NEVER_TESTED = 5, -1
 KNOTS = np.linspace(0, 1, 9)
 MAX_CATEGORIES = 50
 MAX_QUANTILES = 100
@@ -52,35 +52,59 @@ def baseline_draws(
     weights: np.ndarray,
     seed: int,
     names: Collection[str] = tuple(BASELINE_NAMES),
+    training: pd.DataFrame | None = None,
 ) -> dict[str, Draws]:
     """Cross-validate a linear model on each kind of metadata alone.
 
-    Each fold's model has its own offset, which leans against the fold that it did not see. So the
-    AUC compares sessions within a fold only. Metadata can be ignored, so chance is the floor.
     `names` may also hold `age_and_sex`, for the two together. The target is no baseline for itself.
+
+    A test split may be too small to learn from, so each is also fitted on the `training` split,
+    and the stronger counts. The training split alone would miss a confound of the test split's own.
     """
     groups = sessions["speaker_group"] if "speaker_group" in sessions else speaker_groups(sessions)
     if not can_be_judged(sessions, task) or groups.nunique() < FOLDS:
         return {}
-    truth = class_indices(sessions["label"], task) if task.labels else numbers(sessions, "label")
+    truth = _truth(sessions, task)
     folds = _folds(truth if task.labels else truth > np.median(truth), groups, seed)
     names = [name for name in names if folded(task.target) not in name.split("_and_")]
-    baselines = {}
-    for name, values in _metadata(sessions, names).items():
-        scores = np.zeros((len(truth), len(task.labels) or 1))
-        for fold in np.unique(folds):
-            test = folds == fold
-            seen = np.unique(truth[~test]) if task.labels else [0]
-            scores[np.ix_(test, seen)] = _fit_and_score(values, truth, test, task)
-        if task.labels:
-            outcomes = Outcomes(truth, scores, scores.argmax(axis=1), task.positive)
-            draws = class_draws(outcomes, weights, groups=folds)
-            del draws["sensitivity"], draws["specificity"]
-            chance = {"auc": 0.5, "balanced_accuracy": 1 / len(np.unique(truth))}
-        else:
-            draws, chance = agreement_draws(truth, scores[:, 0], weights), {"pearson": 0}
-        baselines[name] = draws | {key: np.maximum(draws[key], at) for key, at in chance.items()}
+    baselines = {
+        name: _draws(values, truth, folds, task, weights)
+        for name, values in _metadata(sessions, names).items()
+    }
+    if training is not None:
+        both = pd.concat([sessions, training], ignore_index=True)
+        truth, folds = _truth(both, task), np.where(both.index < len(sessions), 0, NEVER_TESTED)
+        for name, values in _metadata(both, list(baselines)).items():
+            rivals = baselines[name], _draws(values, truth, folds, task, weights)
+            baselines[name] = max(rivals, key=lambda draws: draws[task.main_metric][0])
     return baselines
+
+
+def _truth(sessions: pd.DataFrame, task: Task) -> np.ndarray:
+    return class_indices(sessions["label"], task) if task.labels else numbers(sessions, "label")
+
+
+def _draws(
+    values: np.ndarray, truth: np.ndarray, folds: np.ndarray, task: Task, weights: np.ndarray
+) -> Draws:
+    """Each fold's model has its own offset, which leans against the fold that it did not see.
+
+    So the AUC compares sessions within a fold only. Metadata can be ignored: chance is the floor.
+    """
+    scores, is_tested = np.zeros((len(truth), len(task.labels) or 1)), folds != NEVER_TESTED
+    for fold in np.unique(folds[is_tested]):
+        test = folds == fold
+        seen = np.unique(truth[~test]) if task.labels else [0]
+        scores[np.ix_(test, seen)] = _fit_and_score(values, truth, test, task)
+    truth, scores, folds = truth[is_tested], scores[is_tested], folds[is_tested]
+    if task.labels:
+        outcomes = Outcomes(truth, scores, scores.argmax(axis=1), task.positive)
+        draws = class_draws(outcomes, weights, groups=folds)
+        del draws["sensitivity"], draws["specificity"]
+        chance = {"auc": 0.5, "balanced_accuracy": 1 / len(np.unique(truth))}
+    else:
+        draws, chance = agreement_draws(truth, scores[:, 0], weights), {"pearson": 0}
+    return draws | {key: np.maximum(draws[key], at) for key, at in chance.items()}
 
 
 def _folds(strata: np.ndarray, groups: pd.Series, seed: int) -> np.ndarray:

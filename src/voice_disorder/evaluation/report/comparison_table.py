@@ -134,8 +134,8 @@ def _legend(comparison: pd.DataFrame) -> str:
         "Rows of one target are measured on the sessions that all of them scored, pooled over "
         f"folds. Baselines and changes are in the figure that has an interval ({main}). Intervals "
         "are 95%, from a bootstrap over speakers that is paired for a change. A baseline hears no "
-        "voice, and is cross-validated on these sessions; Presence knows only which recordings "
-        "exist."
+        "voice. It is cross-validated on these sessions or, where that is stronger, fitted on a "
+        "study's own training split. Presence knows only which recordings exist."
     )
     if "positive_class" in comparison:
         classes = " or ".join(comparison["positive_class"].dropna().unique())
