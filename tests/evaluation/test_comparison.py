@@ -1,4 +1,6 @@
 import re
+import shutil
+import subprocess
 
 import pandas as pd
 import pytest
@@ -86,6 +88,20 @@ def test_names_stay_text(runs):
     assert r"| \[a\]\_b \& 5% \\x\|\<i\> \* | 120 |" in as_markdown(table)
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_the_latex_table_compiles_and_fits_the_page(runs, tmp_path):
+    names = {"[Größe]_b & 5% \\x|<i>": "whole", "*part": "part", "#1": "numbers", "~": "signs"}
+    table = compare_runs({name: runs / folder for name, folder in names.items()})
+    (tmp_path / "table.tex").write_text(as_latex(table), encoding="utf-8")
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}"
+        r"\begin{document}\begin{table}\input{table}\end{table}\end{document}"
+    )
+    command = ["pdflatex", "-interaction=nonstopmode", "-draftmode", "paper.tex"]
+    compiled = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert compiled.returncode == 0 and "Overfull" not in compiled.stdout, compiled.stdout
+
+
 def test_folders_of_one_name_are_told_apart():
     assert list(name_folders(["a/run", "b/run/"])) == ["a/run", "b/run"]
     with pytest.raises(ValueError, match="twice"):
@@ -97,8 +113,8 @@ def test_the_command_writes_three_tables_and_replaces_none_unasked(runs, tmp_pat
     assert main(words) == 0
     assert capsys.readouterr().out.strip() == (tmp_path / "table.md").read_text().strip()
     assert pd.read_csv(tmp_path / "table.csv")["run"].tolist() == ["Old", "part"]
-    _, _, _, head, _, *rows, _, _ = (tmp_path / "table.tex").read_text().splitlines()
-    assert "Sensitivity & Specificity & Age baseline" in head
+    head, _, *rows, _, _ = (tmp_path / "table.tex").read_text().splitlines()[5:]
+    assert "Sens. & Spec." in head and r"Age \\ baseline" in head
     assert [row.count("&") for row in rows] == [head.count("&")] * 2
     assert main(words) == 1 and "--overwrite" in capsys.readouterr().err
     assert main([*words, "--overwrite"]) == 0

@@ -27,6 +27,16 @@ BASELINES = {
     "baseline_age_and_sex": "Age and sex",
     "baseline_recordings_present": "Presence",
 }
+LATEX_HEADINGS = {
+    "Sessions": ["n"],
+    "Accuracy": ["Acc."],
+    "Balanced accuracy": ["Bal.", "acc."],
+    "Sensitivity": ["Sens."],
+    "Specificity": ["Spec."],
+    "Concordance": ["CCC"],
+    "Age baseline": ["Age", "baseline"],
+    "Age and sex": ["Age", "and sex"],
+}
 NONE, NO_TEST = "–", "†"
 MARKDOWN_SPECIALS = re.compile(r"[\\`*_|<>\[\]~&$]")
 LATEX_TEXT = str.maketrans(
@@ -48,6 +58,8 @@ LATEX_TEXT = str.maketrans(
     }
 )
 
+Cell = list[str]  # a figure, then its interval and what it is set against
+
 
 def write_comparison(comparison: pd.DataFrame, output: str | Path) -> None:
     """Write table.md, table.csv and table.tex, replacing any that are there.
@@ -67,61 +79,70 @@ def write_comparison(comparison: pd.DataFrame, output: str | Path) -> None:
 
 def as_markdown(comparison: pd.DataFrame) -> str:
     escaped = partial(MARKDOWN_SPECIALS.sub, r"\\\g<0>")
-    lines = [list(map(escaped, line)) for line in _cells(comparison)]
+    lines = [[escaped(" ".join(cell)) for cell in line] for line in _cells(comparison)]
     lines.insert(1, ["---"] * len(lines[0]))
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     return f"{table}\n{escaped(_legend(comparison))}\n"
 
 
 def as_latex(comparison: pd.DataFrame) -> str:
-    """A `tabular` with the rules of booktabs, for `\\input`. The legend is a comment."""
-    cells = _cells(comparison)
-    head, *body = (
-        " & ".join(cell.translate(LATEX_TEXT) for cell in line) + r" \\" for line in cells
-    )
+    """A `tabular` for `\\input`, shrunk if it is wider than the line. The legend is a comment."""
+    headings, *body = _cells(comparison)
+    head = [_stacked(LATEX_HEADINGS.get(title, [title]), "b") for [title] in headings]
+    rows = [[_stacked(cell, "t", below=r"\scriptsize ") for cell in line] for line in body]
+    first, *others = (" & ".join(cells) + r" \\" for cells in (head, *rows))
     lines = [
         f"% {_legend(comparison)}",
-        rf"\begin{{tabular}}{{l{'r' * (len(cells[0]) - 1)}}}",
-        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        r"\setlength{\tabcolsep}{3pt}%",
+        rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}",
+        *(r"\toprule", first, r"\midrule", " \\addlinespace\n".join(others), r"\bottomrule"),
+        r"\end{tabular}}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _cells(comparison: pd.DataFrame) -> list[list[str]]:
+def _stacked(cell: Cell, edge: str, below: str = "") -> str:
+    """A line for each part, since side by side they make a table twice as wide as a page."""
+    text = rf" \\ {below}".join(part.translate(LATEX_TEXT) for part in cell)
+    return rf"\begin{{tabular}}[{edge}]{{@{{}}c@{{}}}}{text}\end{{tabular}}" if cell[1:] else text
+
+
+def _cells(comparison: pd.DataFrame) -> list[list[Cell]]:
     """The heading and the rows, as plain text."""
     rows = {row["run"]: row.dropna().to_dict() for _, row in comparison.iterrows()}
     headings = {key: title for key, title in (METRICS | BASELINES).items() if key in comparison}
     has_changes = comparison["against"].notna().any()
-    lines = [["Row", "Sessions", *headings.values(), *["Change"] * bool(has_changes)]]
+    titles = ["Row", "Sessions", *headings.values(), *["Change"] * bool(has_changes)]
+    lines = [[[title] for title in titles]]
     for name, row in rows.items():
-        line = [name if row["held_out"] else f"{name} {NO_TEST}", str(row["sessions"])]
+        line = [[name if row["held_out"] else f"{name} {NO_TEST}"], [str(row["sessions"])]]
         line += [_figure(row, key) for key in headings]
         line += [_change(row, rows)] if has_changes else []
-        lines.append([" ".join(cell.split()) for cell in line])
+        lines.append([[" ".join(part.split()) for part in cell] for cell in line])
     return lines
 
 
-def _figure(row: Mapping[str, Any], key: str) -> str:
+def _figure(row: Mapping[str, Any], key: str) -> Cell:
     if key not in row:
-        return NONE
-    return _with_interval(row, key, row[key]) if key == row["main_metric"] else _number(row[key])
+        return [NONE]
+    return _with_interval(row, key, row[key]) if key == row["main_metric"] else [_number(row[key])]
 
 
-def _change(row: Mapping[str, Any], rows: Mapping[str, Mapping[str, Any]]) -> str:
+def _change(row: Mapping[str, Any], rows: Mapping[str, Mapping[str, Any]]) -> Cell:
     if "against" not in row:
-        return NONE
+        return [NONE]
     if "change" not in row:
-        return f"not comparable with {row['against']}"
+        return ["not comparable", f"with {row['against']}"]
     # Of the rounded figures, so that a reader who subtracts them finds the same.
     metric = row["main_metric"]
     change = round(row[metric], 3) - round(rows[row["against"]][metric], 3)
-    return f"{_with_interval(row, 'change', change, sign='+')} against {row['against']}"
+    return [*_with_interval(row, "change", change, sign="+"), f"against {row['against']}"]
 
 
-def _with_interval(row: Mapping[str, Any], key: str, value: float, sign: str = "") -> str:
+def _with_interval(row: Mapping[str, Any], key: str, value: float, sign: str = "") -> Cell:
     low, high = (_number(row[f"{key}_{end}"], sign) for end in ("low", "high"))
-    return f"{_number(value, sign)} ({low} to {high})"
+    return [_number(value, sign), f"({low} to {high})"]
 
 
 def _number(value: float, sign: str = "") -> str:
