@@ -5,9 +5,10 @@ BIN = $(VENV)/bin
 DATA ?= data
 CLINICS = $(addprefix $(DATA)/corpora/,svd pvqd voiced)
 EVERYDAY = $(addprefix $(DATA)/everyday/,coswara librispeech speechocean telephone)
+TABLES = table2 table3 table4 table5 table-groups
 LOOPBACK = $(if $(filter Darwin,$(shell uname)),lo0,lo)
 
-.PHONY: demo dev test lint bench default-model tables
+.PHONY: demo dev test lint bench default-model tables $(TABLES)
 
 demo: $(VENV)/.installed
 	$(BIN)/python -m voice_disorder.demo demo
@@ -39,10 +40,10 @@ default-model: $(VENV)/.installed-dev
 		$(DATA)/corpora/pvqd-again $(DATA)/rooms/responses $(DATA)/rooms/noise
 	$(BIN)/python recipes/release/ship_default.py runs/default runs/clinics
 
-tables: $(VENV)/.installed
-	for table in table2 table3 table4 table5 table-groups; do \
-		$(BIN)/voice-disorder compare cpu/$$table --data $(DATA)/corpora/svd --output runs/$$table || exit; \
-	done
+$(TABLES): $(VENV)/.installed
+	$(BIN)/voice-disorder compare cpu/$@ --data $(DATA)/corpora/svd --output runs/$@
+
+tables: $(TABLES)
 	GLOO_SOCKET_IFNAME=$(LOOPBACK) $(BIN)/accelerate launch --config_file recipes/accelerate/two-cpus.yaml \
 		-m voice_disorder compare candidates --data $(DATA)/corpora/svd --output runs/candidates
 

@@ -20,7 +20,8 @@ rows:
   wav2vec2 LoRA: &tuned-wav2vec2
     <<: *wav2vec2
     mode: lora
-    expert.steps: 100
+    expert.steps: 150
+    expert.batch_size: 16
     eval_strategy: "no"
     against: wav2vec2 frozen
-  wav2vec2 full: {<<: *tuned-wav2vec2, mode: full, expert.steps: 150, expert.batch_size: 16}
+  wav2vec2 full: {<<: *tuned-wav2vec2, mode: full}

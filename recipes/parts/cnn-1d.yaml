@@ -1,4 +1,4 @@
-# Convolutions over the raw signal, trained from scratch until the loss levels off.
+# Convolutions over the raw signal, trained from scratch.
 mode: full
 expert:
   backbone: cnn-1d
@@ -6,7 +6,7 @@ expert:
   periodicity: 0
   hidden_size: 64
   head_first: false
-  steps: 1200
+  steps: 3600
   batch_size: 16
   learning_rate: 2.0e-3
   warmup_ratio: 0.1

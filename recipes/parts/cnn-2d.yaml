@@ -1,3 +1,3 @@
-# Convolutions over 40 MFCCs, trained likewise.
+# Convolutions over 40 MFCCs, which learn in fewer steps.
 extends: cnn-1d.yaml
-expert: {backbone: cnn-2d}
+expert: {backbone: cnn-2d, steps: 1200}
