@@ -21,6 +21,7 @@ from voice_disorder.cli.main import main
 from voice_disorder.model.checkpoints import describe_backbone
 from voice_disorder.onnx import MANIFEST
 from voice_disorder.onnx.export import export
+from voice_disorder.onnx.runtime import ExportedModel
 from voice_disorder.screening.session import load_scorer
 
 WITHOUT_TORCH = """
@@ -120,6 +121,23 @@ def test_it_replaces_only_an_export_and_only_on_request(pipe, exported, tmp_path
     (tmp_path / "README.md").write_text("mine")
     with pytest.raises(FileExistsError, match="no part of an export"):
         export(pipe, tmp_path, overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("output", "factor", "message"), [("expert_logits", 0.9, "off by"), ("doubts", -1, "warnings")]
+)
+def test_an_export_that_answers_otherwise_is_not_written(
+    pipe, exported, tmp_path, monkeypatch, output, factor, message
+):
+    class Contrary(ExportedModel):
+        def answers_of(self, outputs, **options):
+            return super().answers_of(outputs | {output: factor * outputs[output]}, **options)
+
+    monkeypatch.setattr("voice_disorder.onnx.export._write", lambda *_: None)
+    monkeypatch.setattr("voice_disorder.onnx.export.ExportedModel", lambda _: Contrary(exported))
+    with pytest.raises(ValueError, match=message):
+        export(VoiceDisorderPipeline(pipe.model, device="cpu", threshold=0.75), tmp_path / "new")
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", [MANIFEST, "expert-0-states.onnx"])

@@ -24,7 +24,8 @@ def export(pipe: VoiceDisorderPipeline, output: str | Path, overwrite: bool = Fa
     """Write a model as a folder that needs neither torch, transformers nor a network.
 
     Returns the largest difference from the pipeline on generated voices: of a score, or of a
-    rating as a share of its scale. If that is over 0.001, it raises and writes nothing.
+    rating as a share of its scale. If that is over 0.001, or a warning differs, it raises and
+    writes nothing.
 
     Args:
         pipe: The pipeline, on the CPU. Of its options, the threshold is kept.
@@ -97,6 +98,8 @@ def _largest_difference(pipe: VoiceDisorderPipeline, exported: ExportedModel) ->
     for kind in pipe.scored_types:
         session = PreparedSession(None, windows=windows, recording_types=[kind] * len(windows))
         ours, theirs = pipe(session), exported(session)
+        if ours["warnings"] != theirs["warnings"]:
+            raise ValueError("As ONNX, this model gives other warnings, so it was not written.")
         differences += [abs(score - theirs["scores"][k]) for k, score in ours["scores"].items()]
         for name, scale in pipe.rules.ratings.items():
             gap = abs(ours["ratings"][name]["value"] - theirs["ratings"][name]["value"])
