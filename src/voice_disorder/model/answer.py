@@ -1,6 +1,6 @@
 """From the experts' outputs to the answer. It needs neither torch nor transformers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NotRequired
 
@@ -90,6 +90,11 @@ class Refusal(TypedDict):
     error: Notice
 
 
+def output_types(experts: Iterable[str]) -> tuple[str, ...]:
+    """The axis of the experts' outputs: `sentence`, `vowel`, then any others by name."""
+    return with_standard_types(set(experts) - {SHARED_EXPERT})
+
+
 @dataclass(frozen=True)
 class Rules:
     """The part of a model's configuration that turns its experts' outputs into answers."""
@@ -121,7 +126,7 @@ class Rules:
             "assumes_disorder": isinstance(task, Classification) and of_patients,
             "ratings": {name: scales[name] for name in config.get("rating_order", scales)},
             "has_shared_expert": SHARED_EXPERT in config["experts"],
-            "recording_types": with_standard_types(set(config["experts"]) - {SHARED_EXPERT}),
+            "recording_types": output_types(config["experts"]),
         }
         return cls(**settings)
 

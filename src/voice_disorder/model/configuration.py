@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
-from ..audio.sessions import RECORDING_TYPES, with_standard_types
-from .answer import SHARED_EXPERT, Rules
+from ..audio.sessions import RECORDING_TYPES
+from .answer import SHARED_EXPERT, Rules, output_types
 from .gates import RatingScale
 from .layout import (
     MODEL_TYPE,
@@ -159,8 +159,8 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
 
     @property
     def recording_types(self) -> tuple[str, ...]:
-        """The axis of the experts' outputs: `sentence`, `vowel`, then any others by name."""
-        return with_standard_types(set(self.experts) - {SHARED_EXPERT})
+        """The types along which the experts' outputs lie."""
+        return output_types(self.experts)
 
     @property
     def scored_types(self) -> list[str]:

@@ -13,7 +13,7 @@ from voice_disorder.corpora.clinic.cells import (
     possible_dates,
     typed_column,
 )
-from voice_disorder.corpora.clinic.columns import Entry, Layout, check_unused_column, own_header
+from voice_disorder.corpora.clinic.columns import Entry, Layout, own_header
 from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, own_type, unknown_labels
 from voice_disorder.corpora.clinic.people import (
     assign_sessions,
@@ -23,6 +23,7 @@ from voice_disorder.corpora.clinic.people import (
     without_visits,
 )
 from voice_disorder.corpora.clinic.sheet import Sheet
+from voice_disorder.corpora.clinic.visit_columns import check_unused_column
 from voice_disorder.corpora.clinic.vocabulary import (
     BIRTH_WORDS,
     NAME_HEADERS,
