@@ -57,5 +57,5 @@ def test_the_tutorial_runs(tiny_model, tmp_path, monkeypatch):
     assert pd.read_csv("scores.csv")["ddk_score_PD"].item() > 0.5
     latex = Path("table/table.tex").read_text(encoding="utf-8")
     assert r"Age \\ baseline" in latex and re.search(
-        r"\nDDK and vowel & 12 & .* against DDK", latex
+        r"\n\(2\) DDK and vowel & 12 & .* against \(1\)", latex
     )

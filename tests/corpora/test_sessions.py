@@ -69,6 +69,15 @@ def rated(values):
     return pd.DataFrame({"status": statuses[: len(values)], "score": values})
 
 
+def test_uncounted_speakers_keep_a_class_that_they_spell_otherwise():
+    said = ["healthy"] * 2 + ["normal"] * 3 + [None] * 2
+    table = pd.DataFrame({"speaker": list("abcdefg"), "table_diagnosis": said})
+    table["status"] = ["healthy"] * 5 + ["pathological"] * 2
+    table["diagnosis"] = [[]] * 5 + [["Polyp"]] * 2
+    kept, labels, _ = with_target(table, "diagnosis", 2, uncounted=list("cde"))
+    assert (len(kept), labels) == (7, ["normal", "Polyp"])
+
+
 def test_a_numeric_column_is_a_number_for_healthy_speakers_too():
     table, labels, notes = with_target(rated([3.0, 41.5, None, 80.0]), "score")
     assert (list(table["label"]), labels) == ([3.0, 41.5, 80.0], [])

@@ -46,6 +46,28 @@ def test_a_test_split_keeps_a_confound_that_its_training_split_lacks(made_up_sco
     assert aucs(tested, training=training)["age"] > 0.99
 
 
+def test_each_metric_is_that_of_the_stronger_fit(made_up_scores):
+    """The training split ranks the ages rightly, but its threshold is above them all."""
+    task = Task.of("group", ["HC", "PD"])
+    tested, training = (made_up_scores(n, task.labels, seed=n, corpus=str(n)) for n in (20, 200))
+    tested["age"] = tested["age"] / 10 + 2 * (tested["label"] == "PD")
+    training["age"] += 70 * (training["label"] == "PD")
+    weights = speaker_weights(tested["speaker"], 0)
+    alone, both = (
+        baseline_draws(tested, task, weights, 0, ["age"], given)["age"]
+        for given in (None, training)
+    )
+    assert both["macro_f1"][0] == alone["macro_f1"][0] > 0.5
+    assert both["auc"][0] >= max(alone["auc"][0], roc_auc_score(tested["label"], tested["age"]))
+
+
+def test_metadata_that_says_nothing_has_the_macro_f1_of_chance(made_up_scores):
+    task = Task.of("diagnosis", ["palsy", "polyp", "oedema"])
+    sessions = made_up_scores(60, task.labels)
+    draws = baseline_draws(sessions, task, speaker_weights(sessions["speaker"], 0), 0)
+    assert draws["recordings_present"]["macro_f1"][0] == pytest.approx(1 / 3)
+
+
 def test_a_baseline_cannot_learn_who_the_speakers_are(made_up_scores):
     sessions = made_up_scores(400, visits=10)
     assert aucs(sessions.assign(site=sessions["speaker"]))["site"] == 0.5

@@ -18,6 +18,7 @@ def scored(made_up_scores):
     """The second run scored fewer sessions, and the first is wrong on all the others."""
     whole, part = made_up_scores(skill=1.5), made_up_scores(skill=0.6, seed=1)[:80]
     whole["age"] += 25 * (whole["label"] == "pathological")
+    part = part.assign(age=whole["age"], sex=whole["sex"])
     scores = ["score_healthy", "score_pathological"]
     whole.loc[80:, scores] = whole.loc[80:, scores[::-1]].to_numpy()
     numbers = whole.assign(label=whole["age"] / 2, prediction=whole["age"] / 2 + 3)
@@ -66,6 +67,25 @@ def test_baselines_learn_from_a_training_split_what_a_small_test_cannot_teach(
     assert found["split"] == 1 and found["alone"] < 0.9
 
 
+def test_a_test_too_small_to_judge_has_baselines_only_from_a_training_split(scored, tmp_path):
+    sessions, settings = scored["whole"], {"task": Task.of("status"), "title": "Small"}
+    write_evaluation(sessions[:8], tmp_path / "alone", **settings)
+    write_evaluation(sessions[:8], tmp_path / "split", training=sessions[8:], **settings)
+    assert "too few speakers" in as_markdown(compare_runs([tmp_path / "alone"]))
+    table = compare_runs([tmp_path / "split"])
+    assert table["baseline_age"][0] == roc_auc_score(sessions["label"][:8], sessions["age"][:8])
+    assert "too few speakers" not in as_markdown(table)
+
+
+def test_presence_knows_each_runs_own_recordings(made_up_scores, tmp_path):
+    plain = made_up_scores()
+    with_i = plain.assign(has_i=plain["label"] == "healthy", i_noise_floor_dbfs=-60.0)
+    for name, table in {"plain": plain, "i": with_i}.items():
+        write_evaluation(table, tmp_path / name, task=Task.of("status"), title=name)
+    table = compare_runs([tmp_path / "plain", tmp_path / "i"])
+    assert table["baseline_recordings_present"].tolist() == [0.5, 1]
+
+
 def test_the_change_shown_is_the_difference_of_the_figures_shown(runs):
     table = compare_runs([runs / "whole", runs / "part"])
     table[["auc", "change"]] = [[0.9784, None], [0.9626, -0.0158]]
@@ -90,7 +110,12 @@ def test_names_stay_text(runs):
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
 def test_the_latex_table_compiles_and_fits_the_page(runs, tmp_path):
-    names = {"[Größe]_b & 5% \\x|<i>": "whole", "*part": "part", "#1": "numbers", "~": "signs"}
+    names = {
+        "[Größe]_b & 5% \\x|<i>": "whole",
+        "*part": "part",
+        "#1 α ≥ 2": "numbers",
+        "~": "signs",
+    }
     table = compare_runs({name: runs / folder for name, folder in names.items()})
     (tmp_path / "table.tex").write_text(as_latex(table), encoding="utf-8")
     (tmp_path / "paper.tex").write_text(

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import soundfile
 import torch
+from datasets import DatasetDict
 from signals import SAMPLING_RATE, synthetic_vowel, write_bursts, write_voice
 
 from voice_disorder import load_corpus, train
@@ -99,7 +100,7 @@ def test_her_classes_keep_their_names_and_her_split_is_obeyed(study, quick, tmp_
     caplog.set_level("INFO", "voice_disorder")
     run, settings = tmp_path / "run", {"target": "group", "split": "part", "experts": ["ddk"]}
     metrics = train(study, quick, output=run, **settings)
-    assert "group: 20 sessions of 20 speakers (10 HC, 10 PD)." in caplog.text
+    assert "group: 20 sessions of 20 speakers (HC: 10, PD: 10)." in caplog.text
     assert metrics["overall"]["classes"] == {"HC": 3, "PD": 3}
     trained_on = pd.read_csv(run / "training_split.csv")["speaker"]
     assert sorted(trained_on.str[-2:].astype(int)) == list(range(14))
@@ -132,6 +133,24 @@ def test_the_commonest_classes_are_those_of_the_training_split(study, quick, tmp
     staged = study.map(lambda row: {"stage": stages[int(row["speaker"][-2:])]})
     settings = {"target": "stage", "classes": 2, "split": "part", "calibrate": False}
     assert sorted(train(staged, quick, output=tmp_path, **settings)["labels"]) == ["a", "b"]
+
+
+def test_a_class_with_one_training_speaker_is_named_at_once(study, quick, tmp_path, monkeypatch):
+    rare = study.map(lambda row: {"Group": "MSA" if "S00" in row["speaker"] else row["Group"]})
+    settings = {"target": "Group", "split": "part"}
+    metrics = train(rare, quick, output=tmp_path / "a", classes=3, **settings)
+    assert "Left out the classes with under 2 speakers: MSA (1)." in metrics["notes"]
+    monkeypatch.setattr("voice_disorder.training.clips.Clips.add", None)
+    with pytest.raises(ValueError, match=r"MSA has 1 training speaker.*classes="):
+        train(rare, quick, output=tmp_path / "b", **settings)
+
+
+def test_a_dataset_dict_is_her_split(study, quick, tmp_path):
+    rows = study.remove_columns("part")
+    splits = DatasetDict(train=rows.select(range(36)), test=rows.select(range(36, 60)))
+    metrics = train(splits, quick, output=tmp_path, target="Group")
+    assert metrics["overall"]["classes"] == {"HC": 4, "PD": 4}
+    assert "folds:" not in (tmp_path / "model" / "README.md").read_text(encoding="utf-8")
 
 
 def test_two_classes_take_a_sensitivity_and_a_threshold(study, quick, tmp_path):

@@ -97,7 +97,11 @@ def with_same_recordings(sessions: pd.DataFrame, corpus: Dataset) -> tuple[pd.Da
 
 
 def with_target(
-    sessions: pd.DataFrame, target: str, classes: Classes = None, min_speakers: int = 1
+    sessions: pd.DataFrame,
+    target: str,
+    classes: Classes = None,
+    min_speakers: int = 1,
+    uncounted: Collection[str] = (),
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     """The sessions that have a label, with it in `label`; the labels; and what was dropped.
 
@@ -112,6 +116,7 @@ def with_target(
             that it joins. An empty list asks for a number. Left out, numbers are classes only if
             they are codes: whole, repeated, and at most 10.
         min_speakers: Where `classes` is a count, a class with fewer speakers is left out.
+        uncounted: Speakers who have no say in those counts, such as a test split's.
 
     Example:
         >>> rated, labels, notes = with_target(session_table(corpus), "capev_severity")
@@ -121,7 +126,7 @@ def with_target(
         return _with_status(sessions)
     if classes == [] or (classes is None and _is_quantity(sessions[target])):
         return _with_number(sessions, target)
-    return _with_classes(sessions, target, classes, min_speakers)
+    return _with_classes(sessions, target, classes, min_speakers, set(uncounted))
 
 
 def check_one_value(corpus: Dataset, target: str) -> None:
@@ -180,7 +185,7 @@ def _with_number(sessions: pd.DataFrame, target: str) -> tuple[pd.DataFrame, lis
 
 
 def _with_classes(
-    sessions: pd.DataFrame, target: str, classes: Classes, min_speakers: int
+    sessions: pd.DataFrame, target: str, classes: Classes, min_speakers: int, uncounted: set[str]
 ) -> tuple[pd.DataFrame, list[str], list[str]]:
     values = [_texts(value) for value in sessions[target]]
     is_healthy = sessions["status"].isin([HEALTHY]).tolist()
@@ -198,6 +203,8 @@ def _with_classes(
     names = [{spellings[folded(text)] for text in texts} for texts in values]
     single = [min(found) if len(found) == 1 else None for found in names]
     people = set(zip(single, sessions.get("speaker", sessions.index), strict=True))
+    if isinstance(classes, int):
+        people = {(name, speaker) for name, speaker in people if speaker not in uncounted}
     speakers = Counter(name for name, _ in people if name)
     labels, too_small = _choose_classes(speakers, classes, target), []
     if isinstance(classes, int) and sum(speakers[name] >= min_speakers for name in labels) > 1:

@@ -130,12 +130,7 @@ def _shared_sessions(runs: list[Run]) -> list[str]:
 def _rows(group: list[Run], against: Mapping[str, str]) -> dict[str, dict[str, Any]]:
     task = group[0].task
     sessions = scope.counted_sessions(group[0].scored.loc[_shared_sessions(group)], task)
-    training = next((run.training for run in group if run.training is not None), None)
     weights, metric = speaker_weights(sessions["speaker"], SEED), task.main_metric
-    baselines = baseline_draws(sessions, task, weights, SEED, BASELINES, training)
-    shared = {f"baseline_{name}": each[metric][0] for name, each in baselines.items()}
-    if len(task.labels) == 2:
-        shared["positive_class"] = task.labels[1]
     draws: dict[str, Draws] = {}
     rows: dict[str, dict[str, Any]] = {}
     for run in group:
@@ -148,7 +143,10 @@ def _rows(group: list[Run], against: Mapping[str, str]) -> dict[str, dict[str, A
             row |= _columns(name, figure)
             if spread := spreads.get(name):
                 row |= {f"{name}_fold_mean": spread["mean"], f"{name}_fold_std": spread["std"]}
-        rows[run.name] = row | shared
+        # Each run's own, since runs differ in their recording types and training speakers.
+        baselines = baseline_draws(scored, task, weights, SEED, BASELINES, run.training)
+        row |= {f"baseline_{name}": each[metric][0] for name, each in baselines.items()}
+        rows[run.name] = row | ({"positive_class": task.labels[1]} if task.has_threshold else {})
     for name, row in rows.items():
         row["against"] = other = against.get(name)
         if other in draws:

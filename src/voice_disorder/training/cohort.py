@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.audio.settings import ClipSettings
 from voice_disorder.corpora import (
     assign_folds,
+    combine_corpora,
     of_types,
     own_split,
     session_table,
@@ -19,7 +21,7 @@ from voice_disorder.corpora import (
 )
 from voice_disorder.corpora.records import column_hint, value_hint
 from voice_disorder.corpora.sessions import check_one_value, with_same_recordings
-from voice_disorder.corpora.splits import TEST, TRAIN, check_apart
+from voice_disorder.corpora.splits import TEST, TRAIN, check_apart, split_in_name, with_split_names
 from voice_disorder.corpora.text import counted, listed
 from voice_disorder.enrich.rows import undecoded
 from voice_disorder.enrich.settings import SynthesisSettings
@@ -28,6 +30,8 @@ from voice_disorder.model.task import STATUS, Task
 from voice_disorder.training.recipe import RatingRecipe, Recipe
 
 logger = logging.getLogger(__name__)
+
+MIN_TRAINING_SPEAKERS = 2  # of a class: one to learn from, and one to validate on
 
 
 @dataclass
@@ -62,9 +66,12 @@ class Cohort:
         folds = sessions["speaker"].map(self.sides)
         if empty := {TRAIN, TEST} - set(folds):
             raise ValueError(f"No usable session of the {min(empty)} split has a {task.target}.")
-        unlearnt = set(sessions["label"]) - set(sessions["label"][folds == TRAIN])
-        if task.labels and unlearnt:
-            raise ValueError(f"The class {min(unlearnt)} is in the test split only.")
+        sizes = sessions["speaker"].where(folds == TRAIN).groupby(sessions["label"]).nunique()
+        if task.labels and sizes.min() < (MIN_TRAINING_SPEAKERS if recipe.calibrate else 1):
+            raise ValueError(
+                f"The class {sizes.idxmin()} has {counted(sizes.min(), 'training speaker')}, which "
+                "is too few. Add speakers, or leave it out by naming the others in classes=[...]."
+            )
         return folds.to_numpy(object)
 
 
@@ -88,13 +95,12 @@ def choose_cohort(
     alike, unlike = (
         with_same_recordings(everyone, real) if recipe.same_recordings else (everyone, [])
     )
-    min_speakers = 1 if "fold" in everyone or sides is not None else recipe.folds
-    classes = recipe.classes
-    if sides is not None and isinstance(classes, int):  # the test speakers have no say
-        classes = with_target(alike[alike["speaker"].map(sides) == TRAIN], recipe.target, classes)[
-            1
-        ]
-    sessions, labels, unlabelled = with_target(alike, recipe.target, classes, min_speakers)
+    min_speakers, tested = 1 if "fold" in everyone else recipe.folds, []
+    if sides is not None:
+        min_speakers, tested = MIN_TRAINING_SPEAKERS, list(sides.index[sides == TEST])
+    sessions, labels, unlabelled = with_target(
+        alike, recipe.target, recipe.classes, min_speakers, tested
+    )
     notes += unlike + unlabelled
     problems = [Problem(Task.of(recipe.target, labels), sessions)]
     logger.info(_summary(problems[0]))
@@ -137,7 +143,7 @@ def _summary(problem: Problem) -> str:
     sessions, task = problem.sessions, problem.task
     sizes = sessions["label"].value_counts()
     values = (
-        listed((f"{sizes.get(label, 0):,} {label}" for label in task.labels), 20)
+        listed((f"{label}: {sizes.get(label, 0):,}" for label in task.labels), 20)
         if task.labels
         else f"a number from {sizes.index.min():g} to {sizes.index.max():g}"
     )
@@ -158,7 +164,12 @@ def _real_and_derived(
 ) -> tuple[Dataset, list[Dataset] | None]:
     """The derived rows are None where the caller brought none, and the recipe is to make them."""
     if isinstance(corpus, Mapping) and "real" not in corpus:
-        raise ValueError(f"The splits need one named 'real', but are {', '.join(corpus)}.")
+        if not all(map(split_in_name, corpus)):
+            raise ValueError(
+                f"The splits are {', '.join(corpus)}. Name them 'train' and 'test', or name the "
+                "one with the real recordings 'real'."
+            )
+        corpus = combine_corpora(with_split_names(list(corpus.values()), list(map(Path, corpus))))
     given = corpus if isinstance(corpus, Mapping) else {"real": corpus}
     splits = {name: undecoded(split) for name, split in given.items()}
     rows = splits.pop("real")

@@ -50,6 +50,8 @@ def applied_settings(recipe: Recipe, data: TrainingData) -> dict[str, Any]:
     settings = recipe.model_dump(mode="json")
     if data.has_given_splits:
         del settings["augmentation"], settings["synthesis"]
+    if data.test_speakers:
+        del settings["folds"], settings["only_folds"], settings["leave_one_corpus_out"]
     if recipe.start_from:
         settings = {key: value for key, value in settings.items() if key not in CLIP_KEYS}
     for section in ("expert", "sentence", "vowel") if recipe.start_from else ():

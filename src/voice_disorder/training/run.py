@@ -49,9 +49,9 @@ def train(
     A corpus with its own train and test split is trained on the one and scored on the other.
 
     Args:
-        corpus: What `load_corpus` returns or takes, which is enriched as the recipe says; or
-            splits, of which `real` is scored and the others are used as they are, with hoarse
-            pairs added for a corpus without patients.
+        corpus: What `load_corpus` returns or takes, which is enriched as the recipe says; the
+            same as `train` and `test` splits; or splits of which `real` is scored and the others
+            are used as they are, with hoarse pairs added for a corpus without patients.
         recipe: A file, a shipped recipe's name or a mapping. By default, the default model's.
         output: The run's folder.
         overrides: Single keys of the recipe, which may be dotted.

@@ -62,22 +62,30 @@ def baseline_draws(
     and the stronger counts. The training split alone would miss a confound of the test split's own.
     """
     groups = sessions["speaker_group"] if "speaker_group" in sessions else speaker_groups(sessions)
-    if not can_be_judged(sessions, task) or groups.nunique() < FOLDS:
-        return {}
-    truth = _truth(sessions, task)
-    folds = _folds(truth if task.labels else truth > np.median(truth), groups, seed)
-    names = [name for name in names if folded(task.target) not in name.split("_and_")]
-    baselines = {
-        name: _draws(values, truth, folds, task, weights)
-        for name, values in _metadata(sessions, names).items()
-    }
-    if training is not None:
+    designs = []
+    if can_be_judged(sessions, task) and groups.nunique() >= FOLDS:
+        truth = _truth(sessions, task)
+        strata = truth if task.labels else truth > np.median(truth)
+        designs.append((sessions, _folds(strata, groups, seed)))
+    if training is not None and sessions["label"].nunique() > 1:
         both = pd.concat([sessions, training], ignore_index=True)
-        truth, folds = _truth(both, task), np.where(both.index < len(sessions), 0, NEVER_TESTED)
-        for name, values in _metadata(both, list(baselines)).items():
-            rivals = baselines[name], _draws(values, truth, folds, task, weights)
-            baselines[name] = max(rivals, key=lambda draws: draws[task.main_metric][0])
+        designs.append((both, np.where(both.index < len(sessions), 0, NEVER_TESTED)))
+    names = [name for name in names if folded(task.target) not in name.split("_and_")]
+    names = list(_metadata(sessions, names))  # those that can tell these sessions apart
+    baselines: dict[str, Draws] = {}
+    for table, folds in designs:
+        for name, values in _metadata(table, names).items():
+            draws = _draws(values, _truth(table, task), folds, task, weights)
+            baselines[name] = _stronger(baselines.get(name, draws), draws)
     return baselines
+
+
+def _stronger(one: Draws, other: Draws) -> Draws:
+    """Metric by metric, since a report and a comparison go by different ones."""
+    return {
+        key: (min if key == "rmse" else max)(one[key], other[key], key=lambda draws: draws[0])
+        for key in one
+    }
 
 
 def _truth(sessions: pd.DataFrame, task: Task) -> np.ndarray:
@@ -101,7 +109,9 @@ def _draws(
         outcomes = Outcomes(truth, scores, scores.argmax(axis=1), task.positive)
         draws = class_draws(outcomes, weights, groups=folds)
         del draws["sensitivity"], draws["specificity"]
-        chance = {"auc": 0.5, "balanced_accuracy": 1 / len(np.unique(truth))}
+        # Guessing each class as often as it occurs gives both.
+        chance = dict.fromkeys(("balanced_accuracy", "macro_f1"), 1 / len(np.unique(truth)))
+        chance["auc"] = 0.5
     else:
         draws, chance = agreement_draws(truth, scores[:, 0], weights), {"pearson": 0}
     return draws | {key: np.maximum(draws[key], at) for key, at in chance.items()}

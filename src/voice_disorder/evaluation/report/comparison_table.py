@@ -1,6 +1,7 @@
 """A comparison of runs as Markdown, LaTeX and CSV."""
 
 import re
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from voice_disorder.evaluation.metrics.scope import column
 from voice_disorder.storage import write_table, write_text
 
 TABLE_FILES = ("table.md", "table.csv", "table.tex")
@@ -37,8 +39,11 @@ LATEX_HEADINGS = {
     "Age baseline": ["Age", "baseline"],
     "Age and sex": ["Age", "and sex"],
 }
+NAME_WIDTH = 20
 NONE, NO_TEST = "–", "†"
 MARKDOWN_SPECIALS = re.compile(r"[\\`*_|<>\[\]~&$]")
+MATH_SIGNS = {"≤": "leq", "≥": "geq", "≈": "approx", "≠": "neq", "Δ": "Delta", "α": "alpha"}
+MATH_SIGNS |= {"β": "beta", "γ": "gamma", "λ": "lambda", "μ": "mu", "σ": "sigma", "τ": "tau"}
 LATEX_TEXT = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {
@@ -53,6 +58,8 @@ LATEX_TEXT = str.maketrans(
         "]": "{]}",
         "*": "{*}",
         "−": "$-$",
+        # pdfLaTeX stops at these, which are usual in a run's name.
+        **{sign: rf"$\{name}$" for sign, name in MATH_SIGNS.items()},
         "–": "--",
         NO_TEST: r"\dag{}",
     }
@@ -79,7 +86,7 @@ def write_comparison(comparison: pd.DataFrame, output: str | Path) -> None:
 
 def as_markdown(comparison: pd.DataFrame) -> str:
     escaped = partial(MARKDOWN_SPECIALS.sub, r"\\\g<0>")
-    lines = [[escaped(" ".join(cell)) for cell in line] for line in _cells(comparison)]
+    lines = [[escaped(" ".join(cell)) for cell in line] for line in _cells(comparison, {})]
     lines.insert(1, ["---"] * len(lines[0]))
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     return f"{table}\n{escaped(_legend(comparison))}\n"
@@ -87,13 +94,19 @@ def as_markdown(comparison: pd.DataFrame) -> str:
 
 def as_latex(comparison: pd.DataFrame) -> str:
     """A `tabular` for `\\input`, shrunk if it is wider than the line. The legend is a comment."""
-    headings, *body = _cells(comparison)
+    # Long names would shrink the figures, so they are wrapped, and referred to by number.
+    numbers = {name: f"({place})" for place, name in enumerate(comparison["run"], 1)}
+    headings, *body = _cells(comparison, numbers)
     head = [_stacked(LATEX_HEADINGS.get(title, [title]), "b") for [title] in headings]
-    rows = [[_stacked(cell, "t", below=r"\scriptsize ") for cell in line] for line in body]
+    rows = []
+    for number, ([name], *cells) in zip(numbers.values(), body, strict=True):
+        title = f"{number} {name}" if comparison["against"].notna().any() else name
+        rows.append([_stacked(textwrap.wrap(title, NAME_WIDTH) or [""], "t", align="l")])
+        rows[-1] += [_stacked(cell, "t", below=r"\scriptsize ") for cell in cells]
     first, *others = (" & ".join(cells) + r" \\" for cells in (head, *rows))
     lines = [
         f"% {_legend(comparison)}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         r"\setlength{\tabcolsep}{3pt}%",
         rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}",
         *(r"\toprule", first, r"\midrule", " \\addlinespace\n".join(others), r"\bottomrule"),
@@ -102,14 +115,15 @@ def as_latex(comparison: pd.DataFrame) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _stacked(cell: Cell, edge: str, below: str = "") -> str:
+def _stacked(cell: Cell, edge: str, align: str = "c", below: str = "") -> str:
     """A line for each part, since side by side they make a table twice as wide as a page."""
     text = rf" \\ {below}".join(part.translate(LATEX_TEXT) for part in cell)
-    return rf"\begin{{tabular}}[{edge}]{{@{{}}c@{{}}}}{text}\end{{tabular}}" if cell[1:] else text
+    stack = rf"\begin{{tabular}}[{edge}]{{@{{}}{align}@{{}}}}{text}\end{{tabular}}"
+    return stack if len(cell) > 1 else text
 
 
-def _cells(comparison: pd.DataFrame) -> list[list[Cell]]:
-    """The heading and the rows, as plain text."""
+def _cells(comparison: pd.DataFrame, aliases: Mapping[str, str]) -> list[list[Cell]]:
+    """The heading and the rows, as plain text. A change names a row by its alias, if any."""
     rows = {row["run"]: row.dropna().to_dict() for _, row in comparison.iterrows()}
     headings = {key: title for key, title in (METRICS | BASELINES).items() if key in comparison}
     has_changes = comparison["against"].notna().any()
@@ -118,7 +132,7 @@ def _cells(comparison: pd.DataFrame) -> list[list[Cell]]:
     for name, row in rows.items():
         line = [[name if row["held_out"] else f"{name} {NO_TEST}"], [str(row["sessions"])]]
         line += [_figure(row, key) for key in headings]
-        line += [_change(row, rows)] if has_changes else []
+        line += [_change(row, rows, aliases)] if has_changes else []
         lines.append([[" ".join(part.split()) for part in cell] for cell in line])
     return lines
 
@@ -129,15 +143,18 @@ def _figure(row: Mapping[str, Any], key: str) -> Cell:
     return _with_interval(row, key, row[key]) if key == row["main_metric"] else [_number(row[key])]
 
 
-def _change(row: Mapping[str, Any], rows: Mapping[str, Mapping[str, Any]]) -> Cell:
+def _change(
+    row: Mapping[str, Any], rows: Mapping[str, Mapping[str, Any]], aliases: Mapping[str, str]
+) -> Cell:
     if "against" not in row:
         return [NONE]
+    other = aliases.get(row["against"], row["against"])
     if "change" not in row:
-        return ["not comparable", f"with {row['against']}"]
+        return ["not comparable", f"with {other}"]
     # Of the rounded figures, so that a reader who subtracts them finds the same.
     metric = row["main_metric"]
     change = round(row[metric], 3) - round(rows[row["against"]][metric], 3)
-    return [*_with_interval(row, "change", change, sign="+"), f"against {row['against']}"]
+    return [*_with_interval(row, "change", change, sign="+"), f"against {other}"]
 
 
 def _with_interval(row: Mapping[str, Any], key: str, value: float, sign: str = "") -> Cell:
@@ -158,6 +175,8 @@ def _legend(comparison: pd.DataFrame) -> str:
         "voice. It is cross-validated on these sessions or, where that is stronger, fitted on a "
         "study's own training split. Presence knows only which recordings exist."
     )
+    if column(comparison, "baseline_recordings_present").isna().any():
+        legend += " A row without baselines has too few speakers to be judged."
     if "positive_class" in comparison:
         classes = " or ".join(comparison["positive_class"].dropna().unique())
         legend += f" Of two classes, sensitivity is that for {' '.join(classes.split())}."

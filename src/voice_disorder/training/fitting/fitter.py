@@ -326,7 +326,7 @@ def inner_folds(data: TrainingData, recipe: Recipe, speakers: set[str]) -> pd.Da
     if sizes.min() < 2:
         raise ValueError(
             f"Validation needs two training speakers of each class, but {sizes.idxmin()!r} "
-            "has one in a fold. Add speakers, or use more folds."
+            "has one. Add speakers or, if you cross-validate, use more folds."
         )
     tuned = TUNED_INNER_FOLDS if recipe.calibrate else VALIDATION_FOLDS
     count = min(FROZEN_INNER_FOLDS if recipe.mode == "frozen" else tuned, int(sizes.min()))
