@@ -17,11 +17,12 @@ rows:
     <<: *whisper
     expert.backbone: facebook/wav2vec2-base-960h
     sentence_window_s: 1
-  wav2vec2 LoRA: &tuned-wav2vec2
+  wav2vec2 full: &tuned-wav2vec2
     <<: *wav2vec2
-    mode: lora
+    mode: full
     expert.steps: 150
     expert.batch_size: 16
     eval_strategy: "no"
     against: wav2vec2 frozen
-  wav2vec2 full: {<<: *tuned-wav2vec2, mode: full}
+  # An adapter moves this checkpoint's last state slowly: at 150 steps its loss has hardly fallen.
+  wav2vec2 LoRA: {<<: *tuned-wav2vec2, mode: lora, expert.steps: 400, expert.learning_rate: 5.0e-4}
