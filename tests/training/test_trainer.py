@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from tiny import save_tiny_backbone
-from transformers import TrainerCallback, pipeline
+from transformers import Trainer, TrainerCallback, pipeline
 from transformers.integrations import integration_utils
 
 from voice_disorder import VoiceDisorderModel, train
@@ -58,15 +58,28 @@ def one_expert(corpus, recipe, output, **overrides):
     return metrics["overall"], [entry["loss"] for entry in history(output) if "loss" in entry]
 
 
+class HeldHeads(Trainer):
+    """Only the backbone or its adapter can lower the loss."""
+
+    def train(self, **options):
+        self.model.experts.requires_grad_(False)
+        return super().train(**options)
+
+
+@pytest.mark.parametrize("mode", ["lora", "full"])
 @pytest.mark.parametrize("kind", ["wav2vec2", "whisper"])
-def test_at_full_depth_the_loss_starts_low_and_falls_at_every_step(kind, corpus, quick, tmp_path):
-    """Every batch is the same, so dropout or too long a step would show."""
+def test_at_full_depth_the_backbone_lowers_the_loss_at_every_step(
+    kind, mode, corpus, quick, tmp_path, monkeypatch
+):
+    """Every batch is the same, so dropout, a wrong gradient or too long a step would show."""
+    monkeypatch.setattr("voice_disorder.training.fitting.trainer.Trainer", HeldHeads)
     depth = {"wav2vec2": {"num_hidden_layers": 12}, "whisper": {"dropout": 0.1}}[kind]
     expert = {"backbone": str(save_tiny_backbone(tmp_path / kind, kind, **depth)), "layers": "last"}
     expert |= {"steps": 6, "batch_size": 12, "warmup_ratio": 0, "periodicity": 0}
     recipe = quick | {"expert": expert, "vowel_window_s": 10}
-    defaults = {"expert.steps": 6, "expert.learning_rate": None}
-    _, losses = one_expert(corpus, recipe, tmp_path / "run", **defaults)
+    rate = {"lora": 5e-5, "full": None}[mode]  # an adapter's default overshoots in so tiny a model
+    settings = {"expert.steps": 6, "expert.learning_rate": rate, "mode": mode}
+    _, losses = one_expert(corpus, recipe, tmp_path / "run", **settings)
     assert losses[0] < 0.95 * math.log(2)
     assert all(later < earlier for earlier, later in pairwise(losses))
 
