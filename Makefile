@@ -44,7 +44,8 @@ $(TABLES): $(VENV)/.installed
 	$(BIN)/voice-disorder compare cpu/$@ --data $(DATA)/corpora/svd --output runs/$@
 
 tables: $(TABLES)
-	GLOO_SOCKET_IFNAME=$(LOOPBACK) $(BIN)/accelerate launch --config_file recipes/accelerate/two-cpus.yaml \
+	ACCELERATE_USE_CPU=true GLOO_SOCKET_IFNAME=$(LOOPBACK) \
+		$(BIN)/accelerate launch --config_file recipes/accelerate/two-cpus.yaml \
 		-m voice_disorder compare candidates --data $(DATA)/corpora/svd --output runs/candidates
 
 $(BIN)/pip:

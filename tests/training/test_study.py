@@ -1,5 +1,7 @@
 """A researcher's own study: her recording types, her classes and her split."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,6 +153,33 @@ def test_a_dataset_dict_is_her_split(study, quick, tmp_path):
     metrics = train(splits, quick, output=tmp_path, target="Group")
     assert metrics["overall"]["classes"] == {"HC": 4, "PD": 4}
     assert "folds:" not in (tmp_path / "model" / "README.md").read_text(encoding="utf-8")
+
+
+def test_a_mapping_of_tables_is_her_split(study, quick, tmp_path):
+    sheet = Path(study[0]["audio"]["path"]).with_name("study.csv")
+    tables = {part: sheet.with_name(f"half-{part[1]}.csv") for part in ("train", "test")}
+    for part, rows in pd.read_csv(sheet).groupby("part"):
+        rows.drop(columns="part").to_csv(tables[part], index=False)
+    metrics = train(tables, quick, output=tmp_path, target="Group")
+    assert metrics["overall"]["classes"] == {"HC": 3, "PD": 3}
+
+
+def test_the_same_recordings_can_be_named(study, quick, tmp_path):
+    lacking = study.select([row for row in range(60) if row >= 24 or row % 3 != 2])
+    settings = {"target": "Group", "split": None, "experts": ["vowel", "ddk"]}
+    metrics = train(lacking, quick, output=tmp_path / "a", same_recordings=True, **settings)
+    assert metrics["overall"]["sessions"] == 12
+    settings["experts"] = ["vowel"]
+    sentences = lacking.map(
+        lambda kind: {"recording_type": kind.replace("ddk", "sentence")},
+        input_columns="recording_type",
+    )
+    metrics = train(sentences, quick, output=tmp_path / "b", same_recordings=["vowel"], **settings)
+    assert metrics["overall"]["sessions"] == 8
+    with pytest.raises(ValueError, match="No session has just these recordings: vowel and cough"):
+        train(
+            sentences, quick, output=tmp_path / "c", same_recordings=["vowel", "cough"], **settings
+        )
 
 
 def test_two_classes_take_a_sensitivity_and_a_threshold(study, quick, tmp_path):

@@ -84,15 +84,20 @@ def of_types(
     return kept, [f"Left out the recordings of types without an expert: {counts}."]
 
 
-def with_same_recordings(sessions: pd.DataFrame, corpus: Dataset) -> tuple[pd.DataFrame, list[str]]:
-    """The sessions that have the most usual set of recording types, and a note on the others."""
+def with_same_recordings(
+    sessions: pd.DataFrame, corpus: Dataset, wanted: Collection[str] = ()
+) -> tuple[pd.DataFrame, list[str]]:
+    """The sessions with just the `wanted` types, or the most usual set, and a note on the rest."""
     types = with_standard_types(filter(None, corpus.with_format(None)["recording_type"][:]))
     present = sessions[[f"has_{kind}" for kind in types]]
     usual = max(Counter(map(tuple, present.to_numpy())).items(), key=lambda pair: pair[::-1])[0]
-    is_alike = (present == np.array(usual)).all(axis=1)
-    names = " and ".join(kind for kind, has in zip(types, usual, strict=True) if has) or "untyped"
+    kept = list(wanted) or [kind for kind, has in zip(types, usual, strict=True) if has]
+    is_alike = (present == np.isin(types, kept)).all(axis=1)
+    names = " and ".join(kept) or "untyped"
+    if not is_alike.any() or set(kept) - set(types):
+        raise ValueError(f"No session has just these recordings: {names}.")
     others = counted(int((~is_alike).sum()), "session")
-    note = f"Left out {others} with other recordings than the usual ones ({names})."
+    note = f"Left out {others} with other recordings than these: {names}."
     return sessions[is_alike], [] if is_alike.all() else [note]
 
 

@@ -92,8 +92,9 @@ def choose_cohort(
 
     everyone, sides = session_table(real), own_split(real, recipe.split)
     check_one_value(real, recipe.target)
+    wanted = recipe.same_recordings if isinstance(recipe.same_recordings, list) else ()
     alike, unlike = (
-        with_same_recordings(everyone, real) if recipe.same_recordings else (everyone, [])
+        with_same_recordings(everyone, real, wanted) if recipe.same_recordings else (everyone, [])
     )
     min_speakers, tested = 1 if "fold" in everyone else recipe.folds, []
     if sides is not None:

@@ -85,7 +85,7 @@ class Recipe(Strict):
 
     target: str
     classes: Annotated[int, Field(ge=2)] | list[str] | dict[str, list[str] | None] | None
-    same_recordings: bool
+    same_recordings: bool | list[ExpertName]
     ratings: dict[str, RatingRecipe | None] | None
     raters: str | None
     skip_unusable: bool

@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 
 def train(
-    corpus: Dataset | Mapping[str, Dataset] | str | Path,
+    corpus: Dataset | str | Path | Mapping[str, Dataset | str | Path],
     recipe: Recipe | RecipeSource = None,
     *,
     output: str | os.PathLike[str],
@@ -65,9 +65,16 @@ def train(
     given = recipe.model_dump(mode="json") if isinstance(recipe, Recipe) else recipe
     recipe = load_recipe(given, {**(overrides or {}), **settings})
     folder = RunFolder(Path(output).expanduser(), recipe, overwrite)
-    if not isinstance(corpus, Dataset | Mapping):
-        corpus = load_corpus(corpus, target=recipe.label_column)
-    metrics = run_recipe(corpus, recipe, folder)
+
+    def loaded(source: Dataset | str | Path) -> Dataset:
+        if isinstance(source, Dataset):
+            return source
+        return load_corpus(source, target=recipe.label_column)
+
+    if isinstance(corpus, Mapping):
+        metrics = run_recipe({name: loaded(each) for name, each in corpus.items()}, recipe, folder)
+    else:
+        metrics = run_recipe(loaded(corpus), recipe, folder)
     if reason := learnt_nothing(metrics):
         logger.warning(reason)
     return metrics
