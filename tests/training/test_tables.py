@@ -45,6 +45,7 @@ def shrink(tmp_path_factory):
             settings["synthesis"] |= {"synthesizer": "source-filter"}
         if isinstance(recipe.classes, dict | list):  # SVD's names
             settings["classes"] = 2
+        settings["same_recordings"] = bool(recipe.same_recordings)  # every session here has both
         if recipe.mode != "frozen":
             settings |= {"eval_strategy": "no", "save_strategy": "no"}
         return Recipe(**settings)

@@ -6,10 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from voice_disorder.corpora.clinic.cells import parse_dates, parse_number, possible_dates
 from voice_disorder.corpora.clinic.sheet import Sheet
-from voice_disorder.corpora.clinic.visits import (
-    is_visit,
-    is_visit_code,
-)
+from voice_disorder.corpora.clinic.visits import is_visit, is_visit_code
 from voice_disorder.corpora.clinic.vocabulary import (
     OCCASION_HEADERS,
     OCCASION_WORDS,
