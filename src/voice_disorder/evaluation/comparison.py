@@ -128,8 +128,8 @@ def _shared_sessions(runs: list[Run]) -> list[str]:
 
 
 def _rows(group: list[Run], against: Mapping[str, str]) -> dict[str, dict[str, Any]]:
-    task = group[0].task
-    sessions = scope.counted_sessions(group[0].scored.loc[_shared_sessions(group)], task)
+    task, shared = group[0].task, group[0].scored.loc[_shared_sessions(group)]
+    sessions = shared[scope.is_counted(shared, task)]
     weights, metric = speaker_weights(sessions["speaker"], SEED), task.main_metric
     draws: dict[str, Draws] = {}
     rows: dict[str, dict[str, Any]] = {}

@@ -84,7 +84,8 @@ def write_evaluation(
     scored = _checked(scored, task)
     panel = None if raters is None else read_raters(raters)
     if training is not None:
-        training = scope.counted_sessions(_with_label(training, task), task)
+        training = _with_label(training, task)
+        training = training[scope.is_counted(training, task)]
     blocks = _Blocks(task, seed, ratings, panel, training)
     left_out = {name: _checked(table, task) for name, table in (left_out_corpora or {}).items()}
     metrics: dict[str, Any] = {
@@ -136,9 +137,9 @@ def paired_difference(
         raise ValueError("A paired comparison needs the same sessions and labels in both tables.")
     task = scope.DETECTION if {*labels} == {*scope.DETECTION.labels} else Task.of("label", labels)
     a, b = _checked(a, task), _checked(b, task)
-    counted = scope.counted_sessions(a, task).index
+    counted = scope.is_counted(a, task)
     weights = speaker_weights(a["speaker"][counted], seed)
-    before, after = (task_draws(table.loc[counted], task, weights) for table in (a, b))
+    before, after = (task_draws(table[counted], task, weights) for table in (a, b))
     if metric not in before:
         raise ValueError(f"Unknown metric {metric!r}. Choose from {', '.join(before)}.")
     if (difference := estimate(after[metric] - before[metric])) is None:

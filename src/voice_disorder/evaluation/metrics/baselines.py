@@ -62,21 +62,20 @@ def baseline_draws(
     and the stronger counts. The training split alone would miss a confound of the test split's own.
     """
     groups = sessions["speaker_group"] if "speaker_group" in sessions else speaker_groups(sessions)
-    designs = []
+    names = [name for name in names if folded(task.target) not in name.split("_and_")]
+    metadata = _metadata(sessions, names)  # of those that can tell these sessions apart
+    baselines: dict[str, Draws] = {}
     if can_be_judged(sessions, task) and groups.nunique() >= FOLDS:
         truth = _truth(sessions, task)
-        strata = truth if task.labels else truth > np.median(truth)
-        designs.append((sessions, _folds(strata, groups, seed)))
+        folds = _folds(truth if task.labels else truth > np.median(truth), groups, seed)
+        for name, values in metadata.items():
+            baselines[name] = _draws(values, truth, folds, task, weights)
     if training is not None and sessions["label"].nunique() > 1:
         both = pd.concat([sessions, training], ignore_index=True)
-        designs.append((both, np.where(both.index < len(sessions), 0, NEVER_TESTED)))
-    names = [name for name in names if folded(task.target) not in name.split("_and_")]
-    names = list(_metadata(sessions, names))  # those that can tell these sessions apart
-    baselines: dict[str, Draws] = {}
-    for table, folds in designs:
-        for name, values in _metadata(table, names).items():
-            draws = _draws(values, _truth(table, task), folds, task, weights)
-            baselines[name] = _stronger(baselines.get(name, draws), draws)
+        truth, folds = _truth(both, task), np.where(both.index < len(sessions), 0, NEVER_TESTED)
+        for name, values in _metadata(both, metadata.keys()).items():
+            draws = _draws(values, truth, folds, task, weights)
+            baselines[name] = _stronger(baselines[name], draws) if name in baselines else draws
     return baselines
 
 

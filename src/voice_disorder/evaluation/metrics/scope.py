@@ -76,9 +76,9 @@ def pooled_corpora(sessions: pd.DataFrame) -> list[str]:
     return list(labels.index[labels > 1] if (labels > 1).any() else labels.index)
 
 
-def counted_sessions(sessions: pd.DataFrame, task: Task) -> pd.DataFrame:
-    """Those that the pooled figures are computed on."""
-    return sessions[in_scope(sessions, task) & sessions["corpus"].isin(pooled_corpora(sessions))]
+def is_counted(sessions: pd.DataFrame, task: Task) -> np.ndarray:
+    """Which sessions the pooled figures are computed on."""
+    return in_scope(sessions, task) & sessions["corpus"].isin(pooled_corpora(sessions)).to_numpy()
 
 
 def sites_to_judge(sessions: pd.DataFrame, task: Task) -> list[str]:

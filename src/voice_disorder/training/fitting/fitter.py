@@ -8,15 +8,14 @@ import pandas as pd
 import torch
 
 from voice_disorder.corpora import assign_folds
-from voice_disorder.evaluation import in_scope
-from voice_disorder.evaluation.metrics.scope import pooled_corpora
+from voice_disorder.evaluation.metrics.scope import is_counted
 from voice_disorder.model.answer import answers
 from voice_disorder.model.batching import WindowFeatures
 from voice_disorder.model.loss import UNLABELLED
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY
 from voice_disorder.screening.rows import answer_row
-from voice_disorder.training.cohort import Problem
+from voice_disorder.training.cohort import MIN_TRAINING_SPEAKERS, Problem
 from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
 from voice_disorder.training.fitting import heads
 from voice_disorder.training.fitting.calibration import (
@@ -258,8 +257,7 @@ class Fitter:
         logits, rated = map(torch.cat, zip(*(self._outputs(*part) for part in parts), strict=True))
         if problem.task.labels:
             # A corpus of one class would shift the scores by how easy it is to recognise.
-            pooled = sessions["corpus"].isin(pooled_corpora(sessions)).to_numpy()
-            counted = in_scope(sessions, problem.task) & pooled
+            counted = is_counted(sessions, problem.task)
             calibrate_scores(
                 model, logits[counted], _indices(problem, sessions[counted]), self.recipe
             )
@@ -323,7 +321,7 @@ def inner_folds(data: TrainingData, recipe: Recipe, speakers: set[str]) -> pd.Da
     sessions = sessions[sessions["speaker"].isin(speakers)]
     classes = sessions["label"] if data.problem.task.labels else np.full(len(sessions), "a number")
     sizes = sessions["speaker_group"].groupby(classes).nunique()
-    if sizes.min() < 2:
+    if sizes.min() < MIN_TRAINING_SPEAKERS:
         raise ValueError(
             f"Validation needs two training speakers of each class, but {sizes.idxmin()!r} "
             "has one. Add speakers or, if you cross-validate, use more folds."

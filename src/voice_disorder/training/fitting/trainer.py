@@ -156,7 +156,7 @@ def _one_each(batch: Batch) -> Batch:
 
 
 def _cropped_alike(batch: Batch) -> Batch:
-    """Random stretches of one length, which a CNN cannot learn by heart, and takes in one pass."""
+    """Random stretches of one length, which are harder to learn by heart, and take one pass."""
     windows = [window for [window] in _one_each(batch)]
     length = min(map(len, windows))
     starts = [int(torch.randint(len(window) - length + 1, ())) for window in windows]
