@@ -13,6 +13,13 @@ from voice_disorder.app import page as screening_module
 from voice_disorder.app.page import Screening
 from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_vowel
 
+# The figures as saved reports carry them. Clinics keep those files, so this must never be edited.
+KEPT_RECORD = """{"name": "", "model": "0123456789ab", "recording_types": ["vowel"],
+"values": {"score_pathological": 0.9, "rating_severity": 61.0, "vowel_f0_hz": 123.0,
+"vowel_cpps_db": 4.5, "avqi": null},
+"rating_noise": {"rating_severity": {"same_setup": 6.0, "any_setup": 12.0}},
+"warnings": [], "cautions": {"long_voice": ["avqi"]}, "microphone": "", "same_setup": false}"""
+
 
 @pytest.fixture(scope="module")
 def screening(tiny_model):
@@ -61,6 +68,13 @@ def test_the_users_own_stretch_and_pitch_range_are_followed(screening):
     chosen["stretches"] = {"vowel": [5, 7]}
     assert "within the file's 0.8 s" in screening.answer({"vowel": chosen})["refusals"]["vowel"]
     assert "pitch range" in screening.answer({"vowel": upload(encoded())}, (300, 100))["failure"]
+
+
+def test_a_report_that_a_clinic_has_kept_is_still_compared(screening):
+    earlier = {"record": KEPT_RECORD, "same_setup": True}
+    result = screening.answer({"vowel": upload(encoded())}, earlier=earlier)["result"]
+    assert '<td class="value">123</td>' in result and '<td class="value">4.5</td>' in result
+    assert "only for the same room and microphone" in result
 
 
 def test_the_server_too_refuses_a_file_over_the_limit(screening, monkeypatch):
