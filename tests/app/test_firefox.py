@@ -2,14 +2,14 @@
 
 import json
 import shutil
-import socket
 import subprocess
 from itertools import count
 
 import pytest
 from signals import write_voice
 
-server = pytest.importorskip("voice_disorder.app.page")
+from voice_disorder.app.page import running_page
+
 client = pytest.importorskip("websockets.sync.client")
 FIREFOX = shutil.which("firefox") or shutil.which("firefox-esr")
 pytestmark = pytest.mark.skipif(not FIREFOX, reason="Firefox is not on the PATH")
@@ -36,11 +36,15 @@ await until(() => find("[data-ready]"));
 
 
 @pytest.fixture(scope="module")
-def in_page(tiny_model, tmp_path_factory):
+def url(tiny_model):
+    with running_page(tiny_model, "127.0.0.1", 0) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def in_page(url, tmp_path_factory):
     """Runs a function's body in the page, and gives what it returns."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    app, profile = server.start(tiny_model, "127.0.0.1", port), tmp_path_factory.mktemp("firefox")
+    profile = tmp_path_factory.mktemp("firefox")
     (profile / "user.js").write_text(NO_OTHER_HOSTS)
     command = [FIREFOX, "--headless", "--profile", profile, "--remote-debugging-port=0"]
     browser, ids = subprocess.Popen(command, stderr=subprocess.PIPE, text=True), count(1)
@@ -56,7 +60,7 @@ def in_page(tiny_model, tmp_path_factory):
 
             send("session.new", capabilities={})
             tab = send("browsingContext.getTree")["contexts"][0]["context"]
-            send("browsingContext.navigate", context=tab, url=app.local_url, wait="complete")
+            send("browsingContext.navigate", context=tab, url=url, wait="complete")
             yield lambda body: send(
                 "script.evaluate",
                 expression=f"(async () => {{ {HELPERS} {body} }})()",
@@ -67,7 +71,6 @@ def in_page(tiny_model, tmp_path_factory):
     finally:
         browser.terminate()
         browser.communicate()
-        app.close()
 
 
 def test_a_report_comes_back_as_an_earlier_visit_in_another_language(in_page, tmp_path):
@@ -78,11 +81,12 @@ def test_a_report_comes_back_as_an_earlier_visit_in_another_language(in_page, tm
         await analyse();
         await until(() => find("[data-worst] audio").duration === 1);
 
-        const saved = new Promise((resolve) => {{
-          HTMLAnchorElement.prototype.click = function () {{ resolve(fetch(this.href)); }};
-        }});
+        let saved;
+        const urlOf = URL.createObjectURL;
+        URL.createObjectURL = (blob) => urlOf((saved = blob));
+        HTMLAnchorElement.prototype.click = () => {{}};
         find(".download").click();
-        choose(".past", new File([await (await saved).blob()], "report.html"));
+        choose(".past", new File([saved], "report.html"));
         await until(() => !find(".past .remove").hidden);
         find("select").value = "it";
         find("select").dispatchEvent(new Event("change"));

@@ -154,8 +154,8 @@ def test_only_loopback_goes_without_a_token(command, monkeypatch, capsys):
 def test_the_openapi_page_needs_no_other_host(client):
     page = client.get("/docs")
     links = re.findall(r'(?:src|href)="([^"]+)"', page.text)
-    assert links and all(url.startswith("/") and client.get(url).is_success for url in links)
-    assert page.headers["Content-Security-Policy"].startswith("default-src 'self'")
+    assert links and all(":" not in url and client.get(f"/{url}").is_success for url in links)
+    assert page.headers["Content-Security-Policy"].startswith("default-src 'none'")
 
 
 def test_generated_requests_get_the_documented_responses(pipe):

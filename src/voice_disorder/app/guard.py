@@ -16,8 +16,14 @@ TOKEN_VARIABLE = "VOICE_DISORDER_TOKEN"
 TOKEN = re.compile(r"[!-~]{16,}")
 MAKE_A_TOKEN = 'python -c "import secrets; print(secrets.token_urlsafe())"'
 MAX_UPLOAD_MB = 50
-# Gradio's and Swagger UI's scripts are inline, and Gradio's evaluate their templates.
-OWN_HOST_ONLY = "default-src 'self' data: blob: 'unsafe-inline' 'unsafe-eval'; form-action 'self'"
+# No other host, and no script but this server's own files. A result sets its scales with inline
+# styles, and its drawings and sounds are data URLs.
+POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self' 'unsafe-inline'; "
+    "img-src 'self' data:; media-src data: blob:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'"
+)
+RESPONSE_HEADERS = {"Content-Security-Policy": POLICY, "Cache-Control": "no-store"}
 HEADERS_BY_STATUS = {
     # With Basic, a browser asks its user for the token.
     401: {"WWW-Authenticate": 'Basic realm="voice-disorder", Bearer realm="voice-disorder"'},
@@ -65,7 +71,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message)["Content-Security-Policy"] = OWN_HOST_ONLY
+                MutableHeaders(scope=message).update(RESPONSE_HEADERS)
             await send(message)
 
         app = self.app

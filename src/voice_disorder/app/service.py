@@ -2,26 +2,28 @@
 
 import asyncio
 import logging
-import socket
+import mimetypes
 import time
 import traceback
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Executor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import uvicorn
-from fastapi import FastAPI, Query, Request
+from fastapi import APIRouter, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, Response
+from fastapi.responses import FileResponse, JSONResponse, Response
+from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from pydantic import BaseModel, Field
 
 from voice_disorder import __version__
 from voice_disorder.app.guard import MAX_UPLOAD_MB, Guard, Refused, token_for
-from voice_disorder.app.uploads import Files, Uploads
+from voice_disorder.app.server import listening, server_of, url_of
+from voice_disorder.app.uploads import Files, Uploads, invalid_request
 from voice_disorder.audio.sessions import UNTYPED, with_standard_types
 from voice_disorder.measures.praat import require_praat
 from voice_disorder.model.answer import Answer, Refusal
@@ -31,6 +33,7 @@ from voice_disorder.screening.wording import CAVEAT
 
 logger = logging.getLogger(__name__)
 
+ASSETS = Path(__file__).parent / "assets"
 HEALTH = "/health"
 MAX_WAIT_S = 30
 REFUSALS = {
@@ -45,6 +48,9 @@ REFUSALS = {
 }
 # FastAPI would otherwise hand requests and errors to any OpenTelemetry exporter that is set up.
 NO_TELEMETRY = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+
+# Windows may have scripts on record as text/plain, and a browser runs no such module.
+mimetypes.add_type("text/javascript", ".js")
 
 
 @dataclass(frozen=True)
@@ -81,8 +87,16 @@ class Options(BaseModel, extra="forbid"):
     embeddings: bool = Field(False, description="Add a vector per recording type.")
 
 
-def build_service(scorer: Scorer, token: str | None = None, limits: Limits | None = None) -> Guard:
-    """The service as an ASGI application. Without a `token`, it answers only as localhost."""
+def build_service(
+    scorer: Scorer,
+    token: str | None = None,
+    limits: Limits | None = None,
+    page: APIRouter | None = None,
+) -> Guard:
+    """The ASGI application, with the `page`'s routes if they are given.
+
+    Without a `token`, it answers only as localhost.
+    """
     limits = limits or Limits()
     workers = limits.workers or scorer.threads
     fields = [*with_standard_types(scorer.scored_types), UNTYPED]
@@ -97,11 +111,21 @@ def build_service(scorer: Scorer, token: str | None = None, limits: Limits | Non
         title="voice-disorder",
         version=__version__,
         description=CAVEAT,
+        docs_url=None,
         redoc_url=None,
+        static_url="/swagger",
         lifespan=lifespan,
         telemetry=NO_TELEMETRY,
         exception_handlers={Refused: _refusal, RequestValidationError: _wrong_option},
     )
+
+    app.mount("/assets", StaticFiles(directory=ASSETS))
+    if page is not None:
+        app.include_router(page)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return FileResponse(ASSETS / "docs.html")
 
     @app.get(HEALTH)
     async def health() -> dict[str, str]:
@@ -117,10 +141,7 @@ def build_service(scorer: Scorer, token: str | None = None, limits: Limits | Non
     async def screen(request: Request, options: Annotated[Options, Query()]) -> Response:
         """Score one speaker's recordings from one visit. Nothing of them is kept."""
         chosen = _checked(scorer, options) | {"max_duration_s": limits.max_duration_s}
-        async with uploads.of(request) as files:
-            deadline = time.monotonic() + MAX_WAIT_S
-            work = request.state.pool.submit(_response, scorer, files, chosen, deadline)
-            return await asyncio.wrap_future(work)
+        return await in_turn(request, uploads, partial(_response, scorer, chosen), MAX_WAIT_S)
 
     if token:
         schemes = {"token": {"type": "http", "scheme": "bearer"}}
@@ -148,32 +169,33 @@ def serve(
         >>> serve("exported", port=8080)
     """
     token = token_for(host)
-    with _listening(host.strip("[]"), port) as listener:
+    with listening(host, port) as listener:
         service = build_service(load_scorer(model, device), token, limits)
-        # No access log: a URL and its time tell who was screened when.
-        config = uvicorn.Config(
-            service, log_level="error", access_log=False, server_header=False, ws="none"
-        )
-        address, port = listener.getsockname()[:2]
-        url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-        print(f"The service is at {url}/docs (Ctrl+C stops it).", flush=True)
-        uvicorn.Server(config).run([listener])
+        print(f"The service is at {url_of(listener)}/docs (Ctrl+C stops it).", flush=True)
+        server_of(service).run([listener])
 
 
-def _listening(host: str, port: int) -> socket.socket:
-    if not 0 <= port < 2**16:
-        raise ValueError(f"The port must lie between 0 and 65535, not {port}.")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise OSError(
-            f"Cannot listen on {host}, port {port}. The port may be in use: choose another "
-            "with --port."
-        ) from error
-    # Or each answer's body would wait 40 ms for the client to acknowledge its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
+async def in_turn(
+    request: Request, uploads: Uploads, respond: Callable[[Files], Response], max_wait_s: float
+) -> Response:
+    """Take in a request's files, and have the next free worker respond. Raises `Refused`."""
+
+    def work(files: Files, deadline: float) -> Response:
+        if time.monotonic() > deadline:
+            message = f"No worker was free for {max_wait_s} s. Try again."
+            return Refused(503, "busy", message).response
+        try:
+            return respond(files)
+        except Refused as refusal:
+            return refusal.response
+        except Exception as error:  # its message may name a recording, so only its place is logged
+            place = "".join(traceback.format_tb(error.__traceback__))
+            logger.error("%s while scoring:\n%s", type(error).__name__, place)
+            return Refused(500, "failed", "The session could not be scored.").response
+
+    async with uploads.of(request) as files:
+        queued = request.state.pool.submit(work, files, time.monotonic() + max_wait_s)
+        return await asyncio.wrap_future(queued)
 
 
 def _checked(scorer: Scorer, options: Options) -> dict[str, Any]:
@@ -182,21 +204,13 @@ def _checked(scorer: Scorer, options: Options) -> dict[str, Any]:
         if options.measures:
             require_praat()
     except ValueError as error:
-        raise Refused(422, "invalid_request", str(error)) from error
+        raise invalid_request(str(error)) from error
     return dict(options)
 
 
-def _response(scorer: Scorer, files: Files, options: dict[str, Any], deadline: float) -> Response:
-    """A worker's part."""
-    if time.monotonic() > deadline:
-        return Refused(503, "busy", f"No worker was free for {MAX_WAIT_S} s. Try again.").response
-    try:
-        answer = scorer(files, on_error="record", **options)
-        return JSONResponse(answer, 422 if "error" in answer else 200)
-    except Exception as error:  # its message may name a recording, so only its place is logged
-        place = "".join(traceback.format_tb(error.__traceback__))
-        logger.error("%s while scoring:\n%s", type(error).__name__, place)
-        return Refused(500, "failed", "The session could not be scored.").response
+def _response(scorer: Scorer, options: dict[str, Any], files: Files) -> Response:
+    answer = scorer(files, on_error="record", **options)
+    return JSONResponse(answer, 422 if "error" in answer else 200)
 
 
 def _form(fields: list[str]) -> dict[str, Any]:
@@ -216,4 +230,4 @@ async def _refusal(_: Request, refusal: Refused) -> Response:
 
 async def _wrong_option(_: Request, error: RequestValidationError) -> Response:
     faults = " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
-    return Refused(422, "invalid_request", faults).response
+    return invalid_request(faults).response

@@ -75,27 +75,25 @@ class Uploads:
             message = f"The upload did not finish within {MAX_UPLOAD_S} s."
             raise Refused(408, "upload_timeout", message) from error
         except MultiPartException as error:
-            raise _invalid(f"The form cannot be read. {error.message}") from error
+            raise invalid_request(f"The form cannot be read. {error.message}") from error
         files: Files = {}
         try:
             for field, part in form.multi_items():
                 if field not in self.fields:
-                    raise _invalid(f"The fields are {', '.join(self.fields)}, not {field!r}.")
+                    known = ", ".join(self.fields)
+                    raise invalid_request(f"The fields are {known}, not {field!r}.")
                 if isinstance(part, str):  # never a path: the server's own files are not to be read
                     if part:
-                        raise _invalid(f"{field} must be a file, as in curl -F {field}=@voice.wav.")
+                        example = f"curl -F {field}=@voice.wav"
+                        raise invalid_request(f"{field} must be a file, as in {example}.")
                 elif part.filename or part.size:  # a browser sends an unused field as an empty file
-                    recording = {"bytes": _content(part.file), "path": part.filename or field}
-                    files.setdefault(field, []).append(recording)
+                    name = (part.filename or field).replace("%22", '"')  # as forms escape it
+                    files.setdefault(field, []).append({"bytes": await part.read(), "path": name})
+                    await part.close()  # or every file would be held twice
         finally:
             await form.close()
         return files
 
 
-def _content(spooled: Any) -> bytes:
-    """`read` would copy it. Python's manual gives `_file` as the `BytesIO` of a spooled file."""
-    return spooled._file.getvalue()
-
-
-def _invalid(message: str) -> Refused:
+def invalid_request(message: str) -> Refused:
     return Refused(422, "invalid_request", message)

@@ -1,8 +1,10 @@
 // An earlier visit, from its recordings or from its report. Of a report, only the figures go to the
 // server: the patient's details stay in the browser.
 
+import { say } from "./language.js";
+
 // Gives {label, files} or {label, record}, or else {refusal}.
-async function readEarlierVisit(files, maxMb) {
+export async function readEarlierVisit(files, maxMb) {
   const names = files.map((file) => file.name).join(", ");
   if (files.reduce((sum, file) => sum + file.size, 0) > maxMb * 1e6) {
     return { refusal: `${names}: ${say(`An earlier visit may be up to ${maxMb} MB in all.`)}` };

@@ -1,10 +1,13 @@
-// The form's behaviour. Gradio supplies `element` and `server`. Recordings stay in the browser's
-// memory until "Analyse", and users' text is only ever set as textContent.
+// The form's behaviour. Recordings stay in the browser's memory until "Analyse", and users' text
+// is only ever set as textContent.
+
+import { readEarlierVisit } from "./earlier.js";
+import { TRANSLATIONS, language, say, translatorOf } from "./language.js";
+import { openMicrophone } from "./microphone.js";
 
 const MAX_RECORDING_S = 60;
-const MAX_WAIT_S = 180;
 const DOUBLE_CLICK_MS = 600;
-const page = element.querySelector(".screening");
+const page = document.querySelector(".screening");
 const [analyse, download, reset, cancel, spinner, progress, failure, outcome, pitchRange] = [
   ".analyse", ".download", ".reset", ".cancel", "progress", ".progress", ".failure", ".outcome",
   ".pitch-range",
@@ -21,7 +24,7 @@ const steps = [...page.querySelectorAll(".step")].map((card) => ({
   switchedAt: -Infinity,
 }));
 const past = {
-  kind: "earlier",
+  kind: "earlier-visit",
   part: (selector) => page.querySelector(`.past ${selector}`),
   visit: null,
   scored: false,
@@ -181,36 +184,37 @@ function microphoneAdvice(error) {
   return "No microphone could be opened. Check that one is connected and free, or upload a file.";
 }
 
-function asUpload(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, data: reader.result.split(";base64,")[1] ?? "" });
-    reader.onerror = () => reject(`${file.name}: ${say("it was moved or changed. Choose it again.")}`);
-    reader.readAsDataURL(file);
-  });
+function userChoices() {
+  const stretches = {};
+  for (const step of steps) {
+    const lines = [...step.card.querySelectorAll("[data-part]")].filter(rangeIn);
+    stretches[step.kind] = Object.fromEntries(lines.map((line) => [line.dataset.part, rangeIn(line)]));
+  }
+  const fields = pitchRange.querySelectorAll("input");
+  return {
+    language: language.value,
+    stretches,
+    pitch_range: rangeIn(pitchRange)?.map((end, at) => end ?? +fields[at].placeholder),
+    earlier_record: past.visit?.record,
+    same_setup: past.part(".setup input").checked,
+  };
 }
 
-async function requestAnswer() {
-  const uploads = {};
-  for (const step of steps.filter((each) => each.file)) {
-    const lines = [...step.card.querySelectorAll("[data-part]")].filter(rangeIn);
-    const stretches = Object.fromEntries(lines.map((line) => [line.dataset.part, rangeIn(line)]));
+async function requestAnswer(signal) {
+  const body = new FormData();
+  body.append("user-choices", new Blob([JSON.stringify(userChoices())]));
+  const files = steps.filter((step) => step.file).map((step) => [step.kind, step.file]);
+  for (const file of past.visit?.files ?? []) files.push([past.kind, file]);
+  for (const [field, file] of files) {
     try {
-      uploads[step.kind] = { ...(await asUpload(step.file)), stretches };
-    } catch (message) {
-      return { refusals: { [step.kind]: message } };
+      // Read here: while it is sent, a file that has gone would look like a server that is down.
+      body.append(field, new Blob([await file.arrayBuffer()]), file.name);
+    } catch {
+      return { refusals: { [field]: `${file.name}: ${say("it was moved or changed. Choose it again.")}` } };
     }
   }
-  let earlier = past.visit && { record: past.visit.record };
-  try {
-    if (past.visit?.files) earlier = { uploads: await Promise.all(past.visit.files.map(asUpload)) };
-  } catch (message) {
-    return { refusals: { earlier: message } };
-  }
-  if (earlier) earlier.same_setup = past.part(".setup input").checked;
-  const fields = pitchRange.querySelectorAll("input");
-  const pitch_range = rangeIn(pitchRange)?.map((end, at) => end ?? +fields[at].placeholder) ?? null;
-  return server.answer({ uploads, pitch_range, earlier, language: language.value }).catch(() => null);
+  const answer = await (await fetch("result", { method: "POST", body, signal })).json();
+  return answer.error ? { failure: `${say("No result.")} ${answer.error.message}` } : answer;
 }
 
 // The server's answer, or null if none comes in time, or {} if the user cancels.
@@ -222,9 +226,11 @@ async function awaitAnswer() {
   const clock = setInterval(() => {
     const seconds = Math.round((Date.now() - started) / 1000);
     progress.textContent = `${say("Analysing…")} ${seconds} s`;
-    if (seconds >= MAX_WAIT_S) giveUp(null);
+    if (seconds >= page.dataset.maxWaitS) giveUp(null);
   }, 1000);
-  const answer = await Promise.race([requestAnswer(), givenUp]);
+  const request = new AbortController();
+  const answer = await Promise.race([requestAnswer(request.signal).catch(() => null), givenUp]);
+  request.abort();
   clearInterval(clock);
   giveUp = null;
   progress.textContent = "";

@@ -2,9 +2,10 @@
 // supplies TRANSLATIONS, and translates what it sends itself.
 
 const NUMBER = /(?<![\w.])\d+(?:\.\d+)?/g;
-const language = element.querySelector("select");
+export const TRANSLATIONS = JSON.parse(document.getElementById("translations").textContent);
+export const language = document.querySelector("select");
 
-function say(english) {
+export function say(english) {
   const sentences = english.split(/(?<=\.) (?=[A-Z])/).map((sentence) => {
     const numbers = sentence.match(NUMBER);
     const translated = TRANSLATIONS[language.value][sentence.replace(NUMBER, "#")];
@@ -14,7 +15,7 @@ function say(english) {
 }
 
 // Notes the form's English while it holds no user's text. Returns a function that translates it.
-function translatorOf(form) {
+export function translatorOf(form) {
   const nodes = [...form.querySelectorAll("[aria-label]")].map((each) =>
     each.getAttributeNode("aria-label"),
   );

@@ -1,15 +1,8 @@
 // Records uncompressed sound with the browser's speech processing off: noise suppression takes a
 // held vowel for noise, and it and the codecs change the very roughness that is being judged.
 
-const TAP = `registerProcessor("tap", class extends AudioWorkletProcessor {
-  process([channels]) {
-    if (channels.length) this.port.postMessage(channels[0]);
-    return true;
-  }
-});`;
-
 // Calls onProgress(seconds, peak) as sound comes in. Returns a function that stops and gives a WAV.
-async function openMicrophone(onProgress) {
+export async function openMicrophone(onProgress) {
   const stream = await navigator.mediaDevices.getUserMedia({
     audio: { echoCancellation: false, noiseSuppression: false, autoGainControl: false },
   });
@@ -22,9 +15,7 @@ async function openMicrophone(onProgress) {
   let length = 0;
   let tap;
   try {
-    const url = URL.createObjectURL(new Blob([TAP], { type: "text/javascript" }));
-    await context.audioWorklet.addModule(url);
-    URL.revokeObjectURL(url);
+    await context.audioWorklet.addModule(new URL("tap.js", import.meta.url));
     tap = new AudioWorkletNode(context, "tap", { channelCount: 1, channelCountMode: "explicit" });
     context.createMediaStreamSource(stream).connect(tap).connect(context.destination);
   } catch (error) {

@@ -1,16 +1,12 @@
 """The page in headless Chromium."""
 
 import base64
-import http.client
 import io
-import os
 import re
 import shutil
-import socket
 import tempfile
 from dataclasses import replace
 from itertools import product
-from unittest import mock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -19,7 +15,9 @@ import soundfile
 from scipy.signal import correlate
 from signals import write_voice
 
-from voice_disorder.app.page import MAX_UPLOAD_MB
+from voice_disorder.app import launch
+from voice_disorder.app.guard import MAX_UPLOAD_MB
+from voice_disorder.app.page import running_page
 from voice_disorder.audio.checks import refusal
 from voice_disorder.audio.examples import synthetic_vowel
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
@@ -32,7 +30,6 @@ from voice_disorder.screening.translation import LANGUAGES, Translator
 from voice_disorder.screening.visits import visit_of
 from voice_disorder.screening.wording import CAVEAT, format_score
 
-server = pytest.importorskip("voice_disorder.app.page")
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
 MICROPHONE_HZ = 140
@@ -43,7 +40,6 @@ def scratch(tmp_path_factory):
     """Where the server would put anything temporary."""
     folder = tmp_path_factory.mktemp("server-scratch")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GRADIO_TEMP_DIR", str(folder))
         patch.setenv("VOICE_DISORDER_CACHE", str(folder))
         patch.setattr(tempfile, "tempdir", str(folder))
         patch.chdir(folder)
@@ -51,18 +47,9 @@ def scratch(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def app(tiny_model, scratch):
-    """It starts as in a hospital: behind a proxy, which here takes no connection."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with socket.socket() as proxy, mock.patch.dict(os.environ):
-        proxy.bind(("127.0.0.1", 0))
-        for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-            del os.environ[name]
-        os.environ["HTTP_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        running = server.start(tiny_model, "127.0.0.1", port)
-    yield running
-    running.close()
+def url(tiny_model, scratch):
+    with running_page(tiny_model, "127.0.0.1", 0) as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +59,7 @@ def voices(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def tab(app, tmp_path_factory):
+def tab(url, tmp_path_factory):
     if CHROMIUM is None:
         pytest.skip("Chromium is not on the PATH")
     time = np.arange(5 * 48_000) / 48_000
@@ -91,7 +78,7 @@ def tab(app, tmp_path_factory):
         tab.on("request", lambda request: tab.requests.append(request.url))
         tab.on("pageerror", lambda error: tab.errors.append(str(error)))
         tab.on("console", lambda line: line.type == "error" and tab.errors.append(line.text))
-        tab.goto(app.local_url)
+        tab.goto(url)
         tab.wait_for_selector("[data-ready]")
         tab.first_prompt = tab.inner_text("[data-kind=sentence] .prompt")
         yield tab
@@ -99,12 +86,12 @@ def tab(app, tmp_path_factory):
 
 
 @pytest.fixture
-def page(tab, app, scratch):
+def page(tab, url, scratch):
     """After every test: nothing came from another host, and nothing was left behind."""
     tab.select_option("select", "en")
     yield tab
-    fetched = [url for url in tab.requests if not url.startswith(("data:", "blob:"))]
-    assert {urlsplit(url).netloc for url in fetched} == {urlsplit(app.local_url).netloc}
+    fetched = [each for each in tab.requests if not each.startswith(("data:", "blob:"))]
+    assert {urlsplit(each).netloc for each in fetched} == {urlsplit(url).netloc}
     assert tab.errors == []
     assert [path for path in scratch.rglob("*") if path.is_file()] == []
     assert tab.evaluate("localStorage.length + sessionStorage.length") == 0
@@ -221,7 +208,7 @@ def test_the_worst_stretch_can_be_heard(page, tmp_path):
     start, end = map(float, re.findall(r"\d\.\d", page.inner_text("[data-worst]")))
     assert start <= 1.8 and end >= 2.5 and page.locator("rect.worst").count() == 1
     page.get_by_role("button", name="Listen").click()
-    page.wait_for_function("document.querySelector('[data-worst] audio').played.length")
+    page.wait_for_function("() => document.querySelector('[data-worst] audio').played.length")
     url = page.get_attribute("[data-worst] audio", "src")
     heard, _ = soundfile.read(io.BytesIO(base64.b64decode(url.partition(",")[2])))
     assert len(heard) == 16_000
@@ -242,14 +229,17 @@ def test_an_earlier_visits_report_gives_the_comparison_that_its_recordings_do(pa
     post = write_voice(tmp_path / "post.wav", "vowel", seconds=1.2)
     choose(page, "vowel", post)
     shown = []
+    page.route("**/result", lambda route: route.continue_())  # or no body is reported
     for file in (pre, tmp_path / "pre.html"):
         add_earlier(page, file)
-        with page.expect_request(re.compile("component_server")) as request:
+        with page.expect_request("**/result") as request:
             analyse(page)
         shown.append(page.inner_text(".comparison"))
+    page.unroute_all()
     assert shown[0] == shown[1] and shown[0].startswith("Earlier → Now: Better")
     assert page.inner_text(".past .status").startswith("Ann Example · ")
-    assert "cpps_db" in request.value.post_data and "Ann Example" not in request.value.post_data
+    sent = request.value.post_data_buffer
+    assert b"cpps_db" in sent and b"Ann Example" not in sent
 
     choose(page, "vowel", post)  # perhaps another patient's
     assert page.is_disabled(".analyse") and page.is_visible(".past .keep")
@@ -281,7 +271,7 @@ def test_a_refusal_says_why_and_can_be_mended(page, voices, tmp_path):
 
 
 def test_file_names_stay_text(page, voices):
-    name = "<u>Müller & ${1+1} {{x}}.wav"
+    name = '<u>Müller & "${1+1}" {{x}}.wav'
     for content, shown_in in [
         (b"text", ".refusal:visible"),
         (voices["vowel"].read_bytes(), ".name"),
@@ -318,8 +308,7 @@ def test_a_finished_results_take_is_not_scored_with_a_new_one_unasked(page, voic
 
 def test_a_hung_server_neither_locks_the_page_nor_costs_a_take(page, voices):
     choose(page, "vowel", voices["vowel"])
-    page.route("**/component_server*/**", lambda route: None)
-    page.route("**/component_server", lambda route: None)
+    page.route("**/result", lambda route: None)
     page.get_by_role("button", name="Analyse").click()
     page.get_by_text(re.compile(r"Analysing… \d+ s")).wait_for()
     page.get_by_role("button", name="Cancel").click()
@@ -329,6 +318,24 @@ def test_a_hung_server_neither_locks_the_page_nor_costs_a_take(page, voices):
     assert page.evaluate(leaving)
     page.get_by_role("button", name="Remove").click()
     assert not page.evaluate(leaving)
+
+
+def test_a_refused_request_says_why_and_costs_no_take(page, voices, monkeypatch):
+    monkeypatch.setattr("voice_disorder.app.page.MAX_WAIT_S", -1)
+    choose(page, "vowel", voices["vowel"])
+    analyse(page)
+    assert "No worker was free" in page.get_by_role("alert").inner_text()
+    assert page.inner_text("[data-kind=vowel] .status") == "vowel.wav"
+    assert "503" in page.errors.pop()
+
+
+def test_a_file_that_has_gone_is_named(page, tmp_path):
+    file = write_voice(tmp_path / "gone.wav", "vowel")
+    page.set_input_files(".past input[type=file]", file)
+    choose(page, "vowel", write_voice(tmp_path / "a.wav", "vowel"))
+    file.unlink()
+    analyse(page)
+    assert page.get_by_role("alert").inner_text().startswith("gone.wav: it was moved")
 
 
 def test_the_microphone_records_the_voice_at_its_true_pitch(page):
@@ -344,31 +351,21 @@ def test_the_microphone_records_the_voice_at_its_true_pitch(page):
     assert float(pitch.removesuffix(" Hz")) == pytest.approx(MICROPHONE_HZ, abs=2)
 
 
-@pytest.mark.parametrize(
-    ("route", "content_type", "length", "status"),
-    [
-        ("component_server", "application/json", server.MAX_BODY_BYTES + 1, 413),
-        ("component_server", "application/json", None, 411),
-        ("upload", "multipart/form-data; boundary=x", 0, 403),
-    ],
-)
-def test_the_server_takes_no_oversized_or_stored_upload(app, route, content_type, length, status):
-    connection = http.client.HTTPConnection(urlsplit(app.local_url).netloc)
-    connection.putrequest("POST", f"/gradio_api/{route}")
-    connection.putheader("Content-Type", content_type)
-    if length is not None:
-        connection.putheader("Content-Length", length)
-    connection.endheaders()
-    response = connection.getresponse()
-    assert response.status == status
-    assert response.headers["Content-Security-Policy"].startswith("default-src 'self'")
-    connection.close()
+def test_the_openapi_page_works_under_the_same_policy(tab, url, voices):
+    docs, errors = tab.context.browser.new_page(), []
+    docs.set_default_timeout(120_000)
+    docs.on("console", lambda line: line.type == "error" and errors.append(line.text))
+    docs.goto(f"{url}/docs")
+    docs.get_by_text("/v1/screen").click()
+    docs.get_by_role("button", name="Try it out").click()
+    docs.set_input_files("[data-property-name=vowel] input[type=file]", voices["vowel"])
+    docs.get_by_role("button", name="Execute").click()
+    assert "pathological" in docs.inner_text(".live-responses-table")
+    assert errors == []
+    docs.close()
 
 
-def test_it_sends_no_analytics_and_opens_no_tunnel(app):
-    assert not (app.analytics_enabled or app.share or app.run_history)
-
-
-def test_a_port_in_use_is_named(app, tiny_model):
-    with pytest.raises(OSError, match=f"port {app.server_port}.*--port"):
-        server.start(tiny_model, "127.0.0.1", app.server_port)
+def test_a_port_in_use_is_named(url, tiny_model):
+    port = urlsplit(url).port
+    with pytest.raises(OSError, match=f"port {port}.*--port"):
+        launch(tiny_model, port=port)
