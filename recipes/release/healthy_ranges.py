@@ -71,11 +71,13 @@ def main() -> None:
             for name, column in group.items()
             if column.count() >= MIN_SPEAKERS
         }
-    speakers = (
-        f"{len(healthy) - len(drawn)} English speakers of PVQD and {len(drawn)} German speakers "
-        f"of SVD, aged {healthy['age'].min():.0f} to {healthy['age'].max():.0f} "
-        f"(median {healthy['age'].median():.0f}), at 16 kHz"
-    )
+    speakers = {
+        "pvqd": len(healthy) - len(drawn),
+        "svd": len(drawn),
+        "youngest": round(healthy["age"].min()),
+        "oldest": round(healthy["age"].max()),
+        "median_age": round(healthy["age"].median()),
+    }
     write_text(REFERENCE_FILE, json.dumps({"speakers": speakers, "ranges": ranges}) + "\n")
     REFERENCE_FILE.chmod(0o644)
     print(speakers, pd.DataFrame(ranges), sep="\n")

@@ -18,7 +18,7 @@ from signals import write_voice
 from voice_disorder.app import launch
 from voice_disorder.app.guard import MAX_UPLOAD_MB
 from voice_disorder.app.page import running_page
-from voice_disorder.audio.checks import refusal
+from voice_disorder.audio.errors import warning
 from voice_disorder.audio.examples import synthetic_vowel
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.audio.sessions import as_session
@@ -166,7 +166,7 @@ def test_the_fullest_report_prints_on_one_page_in_every_language(tab, voices, ti
     result.rules = replace(result.rules, ratings=dict.fromkeys(scales, scale))
     result.training = {"prevalence": 0.5, "corpora": ["a corpus"] * 8}
     result.answer["ratings"] = {key: {"value": 42, "low": 23, "high": 61} for key in scales}
-    result.answer["warnings"] = [refusal("narrow_band", names["vowel"]).as_dict()] * 4
+    result.answer["warnings"] = [warning("narrow_band", names["vowel"])] * 4
     cautions = [{"code": key, "message": CAUSES[key], "measures": ["avqi"]} for key in CAUSES]
     result.answer["measures"]["cautions"] = cautions[:6]
     printed = tab.context.browser.new_page()
@@ -194,7 +194,9 @@ def test_the_form_and_the_result_are_wholly_translated(page, voices):
     page.select_option("select", "de")
     page.get_by_text("Akustische Maße").wait_for()
     assert page.inner_text("button.primary") == "Nächste Person"
-    kept = " ".join([*SENTENCE_PROMPTS.values(), *LANGUAGES.values(), "sentence vowel aaah"])
+    assert (page.title(), page.get_attribute("html", "lang")) == ("Stimmscreening", "de")
+    assert page.get_by_label("Vokal bis").count() == 2
+    kept = " ".join([*LANGUAGES.values(), "sentence vowel aaah"])
     kept += " AVQI CPPS PVQD Jitter Shimmer shimmer Analyse Patient"
     assert (english & words()) - set(re.findall(r"\w+", kept)) == set()
 

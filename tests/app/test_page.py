@@ -89,7 +89,17 @@ def test_a_report_that_a_clinic_has_kept_is_still_compared(client):
     assert "cannot be read" in reply(client, encoded(), earlier_record="{}")["refusals"][EARLIER]
 
 
-@pytest.mark.parametrize("choices", [{"language": "../fr"}, {"pitch_range": "low"}, {"other": 1}])
+def test_refusals_come_in_the_chosen_language(client):
+    outside = reply(client, encoded(), stretches={"vowel": {"vowel": [5, 7]}}, language="de")
+    assert outside["refusals"]["vowel"].startswith("a.wav: Der Abschnitt „Vokal“ muss")
+    wrong = reply(client, encoded(), pitch_range=[300, 100], language="de")
+    assert wrong["failure"].endswith("nicht von 300 bis 100.")
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [{"language": "../fr"}, {"pitch_range": "low"}, {"stretches": {"vowel": {"A!": [0, 1]}}}],
+)
 def test_choices_that_the_page_never_sends_are_refused(client, choices):
     assert reply(client, encoded(), **choices)["error"]["code"] == "invalid_request"
 

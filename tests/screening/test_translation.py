@@ -1,58 +1,98 @@
-import re
+import json
+import pickle
+import runpy
+import subprocess
+import sys
 from pathlib import Path
+from string import Formatter
 
+import numpy as np
 import pytest
+from babel.messages.pofile import read_po
 
-from voice_disorder import app
-from voice_disorder.audio import checks
+from voice_disorder.audio import messages
+from voice_disorder.audio.clips import prepare_recording
+from voice_disorder.audio.errors import RecordingError, warning
+from voice_disorder.audio.examples import SAMPLING_RATE, synthetic_vowel
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
-from voice_disorder.measures.cautions import CAUSES
-from voice_disorder.model.answer import CONDITIONS
-from voice_disorder.screening import history, visits
-from voice_disorder.screening.translation import (
-    LANGUAGES,
-    NUMBER,
-    SENTENCE_BREAK,
-    Translator,
-    translations,
-)
+from voice_disorder.model.answer import Rules, answers
+from voice_disorder.model.task import Task
+from voice_disorder.screening import translation
+from voice_disorder.screening.translation import ENGLISH, LANGUAGES, Translator, translations
 
-OTHERS = sorted(LANGUAGES.keys() - {"en"})
+SCRIPT = Path(__file__).parents[2] / "recipes/release/translations.py"
+GERMAN = Translator("de")
 
 
-def test_every_language_of_the_prompts_has_every_sentence_with_its_numbers_and_fields():
+@pytest.fixture(scope="module")
+def english():
+    """Every entry that the source asks for, by its key and its English."""
+    catalogue = runpy.run_path(str(SCRIPT))["english_catalogue"]()
+    return {(entry.context, entry.id) for entry in catalogue if entry.id}
+
+
+def fields_of(text):
+    return {(name, style) for _, name, style, _ in Formatter().parse(text) if name is not None}
+
+
+def test_the_texts_of_python_templates_and_scripts_are_all_collected(english):
+    assert {"Signs of a voice disorder", "Healthy women", "Read aloud", "Next patient"} < {
+        text for _, text in english
+    }
     assert LANGUAGES.keys() == SENTENCE_PROMPTS.keys()
-    for language in OTHERS:
-        assert translations(language).keys() == translations("de").keys()
-        for pair in translations(language).items():
-            english, translated = (re.findall(r"#|\{\w+\}", text) for text in pair)
-            assert english == translated, pair
 
 
-def test_a_reworded_message_has_not_lost_its_translation():
-    sources = [
-        *Path(app.__file__).parent.rglob("*.js"),
-        *Path(visits.__file__).parent.rglob("*.html"),
-    ]
-    texts = [
-        text
-        for file in sources
-        for text in re.findall(r'say\("([^"]+)"[,)]', file.read_text("utf-8"))
-    ]
-    for table in (checks._CAUSES, CAUSES, visits.REASONS, history.HEADLINES):
-        texts += table.values()
-    texts += [text.format(kind) for text in CONDITIONS.values() for kind in ("sentence", "vowel")]
-    sentences = {NUMBER.sub("#", each) for text in texts for each in SENTENCE_BREAK.split(text)}
-    assert sentences - translations("de").keys() == set()
+@pytest.mark.parametrize("language", sorted(LANGUAGES.keys() - {"en"}))
+def test_every_message_has_a_current_translation_with_its_fields(english, language):
+    with (translation.CATALOGUES / f"{language}.po").open("rb") as file:
+        listed = {(entry.context, entry.id) for entry in read_po(file) if entry.id}
+    assert listed == english, f"Run python {SCRIPT}"
+    known = translations(language)
+    for key, text in english:
+        translated = known.by_key.get(key) if key else known.by_english.get(text)
+        assert translated, f"Translate {text!r}"
+        assert fields_of(translated) == fields_of(text), translated
 
 
-def test_numbers_names_and_unknown_sentences_are_kept():
-    say = Translator("de")
-    assert say("Uncertain from <0.01 to 0.62") == "Unsicher von <0.01 bis 0.62"
-    assert say("-0.5 to 2.0") == "-0.5 bis 2.0"
-    assert say("Closest match: {label}", label="Healthy #1") == "Am ähnlichsten: Healthy #1"
-    assert say.about("{1}. A.wav", "{1}. A.wav: it is silent. It is {new}.") == (
-        "{1}. A.wav: Die Aufnahme ist stumm. It is {new}."
-    )
+def test_a_reworded_message_keeps_its_translation(monkeypatch):
+    monkeypatch.setitem(messages.MESSAGES, "other_sounds", "{seconds} s were cut.")
+    notice = warning("other_sounds", "a.wav", seconds=1.26)
+    assert notice["message"] == ENGLISH.notice(notice) == "a.wav: 1.26 s were cut."
+    assert GERMAN.notice(notice).startswith("a.wav: 1.3 s anderer Geräusche")
+
+
+def test_an_answers_warnings_are_translated_whole_for_any_recording_type():
+    vowel = {"array": synthetic_vowel(), "sampling_rate": SAMPLING_RATE, "path": "{1}. A.wav"}
+    warnings = prepare_recording(vowel, "sentence").warnings
+    rules = Rules(Task.of("status"), recording_types=("sentence", "vowel", "ddk"))
+    doubts = np.array([[[0, 0, 0], [0, 1, 0], [1, 0, 0]]])
+    [answer] = answers(rules, np.zeros((1, 3, 2)), warnings=[warnings], doubts=doubts)
+    swapped, echoing, noisy = map(GERMAN.notice, answer["warnings"])
+    assert swapped.startswith("{1}. A.wav: Als Satz angegeben, klingt aber wie ein Vokal")
+    assert echoing.startswith("Die Aufnahme „Vokal“ hat für eine Beurteilung zu viel Hall.")
+    assert noisy.startswith("Die Aufnahme „ddk“ hat für eine Beurteilung zu viele Hintergrund")
+
+
+def test_a_notice_is_stored_as_its_three_keys_in_plain_english():
+    notice = warning("too_short.empty", "a.wav")
+    message = "a.wav: it holds no samples. Record it again."
+    expected = {"code": "too_short", "recording": "a.wav", "message": message}
+    assert json.loads(json.dumps(notice)) == pickle.loads(pickle.dumps(notice)) == expected
+    assert b"voice_disorder" not in pickle.dumps(notice)
+
+
+def test_names_and_unknown_texts_are_kept():
+    assert GERMAN("Closest match: {label}", label="Healthy") == "Am ähnlichsten: Healthy"
+    assert GERMAN("A study's {own} rating") == "A study's {own} rating"
+    own = RecordingError("silent", "long/a.wav", "it is {new}.").as_dict()
+    assert GERMAN.notice(own, "a.wav") == "a.wav: it is {new}."
     with pytest.raises(ValueError, match="one of en, de, it, pt"):
         Translator("fr")("Record")
+
+
+def test_english_needs_no_babel():
+    code = (
+        "import sys; sys.modules['babel'] = None\n"
+        "from voice_disorder.screening.translation import ENGLISH; ENGLISH('Record')"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -11,18 +11,19 @@ from fastapi.responses import HTMLResponse, JSONResponse, Response
 from markupsafe import Markup
 
 from voice_disorder.app.guard import MAX_UPLOAD_MB, Guard, is_loopback, token_for
-from voice_disorder.app.replies import CHOICES, EARLIER, TOO_LARGE, reply_to
+from voice_disorder.app.replies import CHOICES, EARLIER, reply_to
 from voice_disorder.app.server import in_background, listening, url_of
 from voice_disorder.app.service import Limits, build_service, in_turn
 from voice_disorder.app.uploads import Files, Uploads
+from voice_disorder.audio.messages import type_name
 from voice_disorder.audio.prompts import SENTENCE_PROMPTS
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.measures.praat import PRAAT_MISSING, has_praat
 from voice_disorder.model.scorer import Scorer
 from voice_disorder.screening.report import DETAILS, STYLE
 from voice_disorder.screening.session import load_scorer
-from voice_disorder.screening.translation import LANGUAGES, translations
-from voice_disorder.screening.wording import CAVEAT
+from voice_disorder.screening.translation import LANGUAGES, Translator, translations
+from voice_disorder.screening.wording import CAVEAT, type_title
 from voice_disorder.templating import templates
 
 logger = logging.getLogger(__name__)
@@ -80,11 +81,13 @@ def _form_html(recording_types: list[str]) -> str:
         recording_types=recording_types,
         standard_types=RECORDING_TYPES,
         languages=LANGUAGES,
-        translations={language: translations(language) for language in LANGUAGES},
+        translations={language: translations(language).by_english for language in LANGUAGES},
+        translators=[Translator(language) for language in LANGUAGES],
+        type_name=type_name,
+        type_title=type_title,
         prompts=SENTENCE_PROMPTS,
         max_upload_mb=MAX_UPLOAD_MB,
         max_wait_s=MAX_WAIT_S,
-        too_large=TOO_LARGE,
         caveat=CAVEAT,
         details=DETAILS,
     )

@@ -2,17 +2,17 @@
 
 import base64
 import io
-from typing import Any, TypedDict
+from typing import Annotated, Any, TypedDict
 
 import numpy as np
 import soundfile
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from voice_disorder.app.guard import MAX_UPLOAD_MB
 from voice_disorder.app.uploads import Files, invalid_request
 from voice_disorder.audio.clips import prepare_recording
-from voice_disorder.audio.errors import RecordingError
-from voice_disorder.audio.sessions import Session
+from voice_disorder.audio.errors import RecordingError, refusal
+from voice_disorder.audio.sessions import TYPE_NAME, Session
 from voice_disorder.measures.praat import PitchRange, check_pitch_range, has_praat, worst_spans
 from voice_disorder.model.answer import Notice
 from voice_disorder.model.scorer import Scorer
@@ -23,12 +23,9 @@ from voice_disorder.screening.visits import FAULTS, Visit, visit_of
 
 # The form's fields beside the recording types, whose names have no hyphen.
 EARLIER, CHOICES = "earlier-visit", "user-choices"
-TOO_LARGE = (
-    f"it is larger than {MAX_UPLOAD_MB} MB. Cut out the vowel or the sentence, or save it as FLAC."
-)
-UNREADABLE_REPORT = "This report's figures cannot be read. Add that visit's recordings instead."
 
-Stretches = dict[str, tuple[float | None, float | None]]  # by recording type
+RecordingType = Annotated[str, Field(pattern=f"^{TYPE_NAME.pattern}$")]
+Stretches = dict[RecordingType, tuple[float | None, float | None]]
 Recordings = list[tuple[Any, str | None]]
 
 
@@ -60,23 +57,27 @@ def reply_to(scorer: Scorer, files: Files) -> Reply:
         try:
             recordings[field] = _prepared(scorer, files, field, choices.stretches.get(field))
         except RecordingError as error:
-            refusals[field] = say.about(error.recording, str(error))
+            refusals[field] = say.notice(error.as_dict())
     if refusals:
         return {"refusals": refusals}
 
+    if choices.pitch_range:
+        try:
+            check_pitch_range(choices.pitch_range)
+        except ValueError as error:
+            return {"failure": say(error.args[0])}
     today = [each for kind in scorer.scored_types for each in recordings[kind]]
     try:
-        if choices.pitch_range:
-            check_pitch_range(choices.pitch_range)
         result = _screened(scorer, today, choices)
-    except ValueError as error:
-        return {"failure": say(str(error))}
+    except RecordingError as error:
+        return {"failure": say.notice(error.as_dict())}
     try:
         earlier, faults = _earlier_visit(scorer, recordings[EARLIER], choices)
     except RecordingError as error:
-        return {"refusals": {EARLIER: say.about(error.recording, str(error))}}
+        return {"refusals": {EARLIER: say.notice(error.as_dict())}}
     except ValidationError:
-        return {"refusals": {EARLIER: say(UNREADABLE_REPORT)}}
+        advice = say("This report's figures cannot be read. Add that visit's recordings instead.")
+        return {"refusals": {EARLIER: advice}}
     if earlier:
         earlier.name, earlier.same_setup = say("Earlier"), choices.same_setup
     body = result_html(result, say, earlier, faults)
@@ -100,7 +101,7 @@ def _prepared(scorer: Scorer, files: Files, field: str, stretches: Stretches | N
     parts: Recordings = []
     for file in files.get(field, []):
         if len(file["bytes"]) > MAX_UPLOAD_MB * 10**6:
-            raise RecordingError("too_large", file["path"], TOO_LARGE)
+            raise refusal("too_large", file["path"], megabytes=MAX_UPLOAD_MB)
         if stretches:
             parts += chosen_stretches(file, stretches)
         else:

@@ -7,6 +7,7 @@ import soxr
 
 from .decoding import Block
 from .frames import SAMPLING_RATE, analyse, decibels
+from .messages import Message
 from .sound_kinds import MIN_FAMILIAR_ODDS, judge_sound
 
 HELD_SAMPLES = 1 << 23  # of each track, to choose by: a minute and a half of 48 kHz stereo
@@ -21,7 +22,7 @@ MAX_DULLNESS_DB = 5
 class Choice:
     track: int
     weights: np.ndarray  # per channel
-    remark: str | None = None  # for the user, if something that sounds was left out
+    remark: Message | None = None  # for the user, if something that sounds was left out
 
 
 def choose_channels(tracks: list[list[Block]]) -> Choice:
@@ -49,10 +50,11 @@ def choose_channels(tracks: list[list[Block]]) -> Choice:
         channels
     )
 
-    used = "channel " + " and ".join(str(channel + 1) for channel in channels)
-    used = f"track {track + 1}" if len(tracks) > 1 else used
     if any(key[0] != track or key not in voices for key in sounding if levels[key] >= lowest_db):
-        remark = f"it holds several signals. Only {used}, which has the voice, was used."
+        if len(tracks) > 1:
+            remark = Message("channel_chosen.track", number=track + 1)
+        else:
+            remark = Message("channel_chosen", number=" + ".join(str(n + 1) for n in channels))
         return Choice(track, weights, remark)
     return Choice(track, weights)
 

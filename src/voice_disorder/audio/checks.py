@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .errors import RecordingError, warning
+from .errors import RecordingError, refusal, warning
 from .frames import Frames, decibels
 from .loading import SAMPLING_RATE, Waveform
 from .segments import Span, sentence_odds
@@ -25,25 +25,6 @@ MAX_PILED_UP_SHARE = 0.03
 MIN_FULL_BAND_RATE = 12_000
 MAX_TREBLE_DROP_DB = 42
 
-_CAUSES = {
-    "silent": "it is silent. Check that the microphone is on, and record again.",
-    "too_short": f"it holds less than {MIN_VOICE_S} s of sound. Record the whole sentence, or "
-    "hold the vowel for about three seconds.",
-    "hum": "it holds hum, not a voice. Check the microphone's cable, and record again.",
-    "tone": "it holds a beep or an electronic tone, not a voice. Record the voice alone.",
-    "noise": "it holds noise, not a voice. Record again, nearer the microphone.",
-    "not_voice": "it holds a sound that is neither speech nor a sustained vowel, such as a cough, "
-    "music or a machine. Record the voice alone.",
-    "unfamiliar": "it may not be a voice, or is unlike any that the check knows. Listen to it, "
-    "and record again in a quiet room.",
-    "little_voice": "it holds too little voice for a sure answer. Record the whole sentence, or "
-    "hold the vowel for about three seconds.",
-    "clipped": "it is clipped, which can sound like a disorder. Record again with less gain, or "
-    "further from the microphone.",
-    "narrow_band": "its upper frequencies are missing, as on a telephone, so the score is less "
-    "reliable. Record at 16 kHz or more, and not through a call.",
-}
-
 
 @dataclass
 class Take:
@@ -56,8 +37,9 @@ class Take:
     sound: Sound
 
 
-def refusal(code: str, name: str) -> RecordingError:
-    return RecordingError(code, name, _CAUSES[code])
+def fault_error(code: str, name: str) -> RecordingError:
+    """The error for a code from `find_fault` or `sound_fault`."""
+    return refusal(code, name, shortest=MIN_VOICE_S)
 
 
 def find_fault(take: Take) -> str | None:
@@ -84,7 +66,7 @@ def take_warnings(
 ) -> list[dict[str, str]]:
     """`takes` are the waveform's scored parts, each with its type."""
     codes = dict.fromkeys([*_doubts(takes, settings), *_channel_faults(waveform, takes)])
-    return [warning(code, waveform.name, _CAUSES[code]) for code in codes]
+    return [warning(code, waveform.name) for code in codes]
 
 
 def mean_by_length(takes: list[Take], values: list[float]) -> float:

@@ -9,16 +9,17 @@ import numpy as np
 from .checks import (
     MIN_VOICE_S,
     Take,
+    fault_error,
     find_fault,
     mean_by_length,
-    refusal,
     sound_fault,
     take_warnings,
 )
-from .errors import RecordingError, warning
+from .errors import RecordingError, refusal, warning
 from .foreground import other_sounds
 from .frames import HOP, analyse, decibels, one_blas_thread
 from .loading import SAMPLING_RATE, Waveform, load_recording, recording_name
+from .messages import type_name
 from .segments import Part, Span, normalise_level, sentence_odds, split, voice_span
 from .sessions import RECORDING_TYPES, TYPE_NAME, as_session, is_held_vowel
 from .settings import DEFAULT_SETTINGS, ClipSettings
@@ -77,8 +78,7 @@ def prepare_session(
     """
     session = as_session(item, scored_types)
     prepared = PreparedSession(session.name)
-    cause = "it has no recording. Give a sentence, a vowel or both."
-    unscored = RecordingError("no_recording", session.name or "session", cause)
+    unscored = refusal("no_recording", session.name or "session")
     for source, given_type in session.recordings:
         if given_type is not None:
             _check_type(given_type)
@@ -196,9 +196,8 @@ def _check_type(recording_type: str) -> None:
 
 
 def _no_expert(name: str, recording_type: str) -> RecordingError:
-    is_standard = recording_type in RECORDING_TYPES
-    what = f"a {recording_type}" if is_standard else f"the type {recording_type!r}"
-    return RecordingError("no_expert", name, f"this model has no expert for {what}")
+    key = "no_expert" if recording_type in RECORDING_TYPES else "no_expert.own_type"
+    return refusal(key, name, recording_type=type_name(recording_type))
 
 
 def _is_other_task(recording_type: str) -> bool:
@@ -221,7 +220,7 @@ def _task_take(waveform: Waveform, recording_type: str, settings: ClipSettings) 
     samples = waveform.samples[start:end]
     take = Take(recording_type, [(start, end)], samples, analyse(samples), judge_sound(samples))
     if fault := sound_fault(take):
-        raise refusal(fault, waveform.name)
+        raise fault_error(fault, waveform.name)
     return take
 
 
@@ -229,7 +228,7 @@ def _sounding_extent(waveform: Waveform) -> Span:
     """All is measured between the digital silence at the ends, so that more changes nothing."""
     sounding = waveform.samples != 0
     if not sounding.any():
-        raise refusal("silent" if len(sounding) else "too_short", waveform.name)
+        raise fault_error("silent" if len(sounding) else "too_short", waveform.name)
     return int(sounding.argmax()), len(sounding) - int(sounding[::-1].argmax())
 
 
@@ -238,29 +237,22 @@ def _typed_takes(
 ) -> tuple[list[Take], list[dict[str, str]]]:
     """Each take as what it is, with warnings where that is not what was given."""
     takes, left_out = _voice_takes(waveform, extent, given_type, settings)
-    kind, causes = _heard_type(takes, given_type, settings), {}
-    if not _are_mixed(takes) and given_type not in (None, kind):
+    kind, name, remarks = _heard_type(takes, given_type, settings), waveform.name, []
+    if not _are_mixed(takes) and given_type and given_type != kind:
         # A short vowel with talk after it was not swapped: it is split, as if it had no type.
         holds_given = any(_heard_type([take], kind, settings) == given_type for take in takes)
         takes, left_out = _voice_takes(waveform, extent, None if holds_given else kind, settings)
         if not _are_mixed(takes):
-            causes["type_mismatch"] = (
-                f"it was given as a {given_type}, but sounds like a {kind} and was scored as one. "
-                "Check that the recordings were not swapped."
-            )
+            given, heard = type_name(given_type), type_name(kind)
+            remarks.append(warning("type_mismatch", name, given=given, heard=heard))
     if not _are_mixed(takes):
         takes = [replace(take, recording_type=kind) for take in takes]
     elif given_type:
-        causes["mixed_recording"] = (
-            f"it was given as a {given_type}, but holds both a sustained vowel and speech. "
-            "Each was scored as what it is."
-        )
+        remarks.append(warning("mixed_recording", name, given=type_name(given_type)))
     if left_out:
         seconds = sum(end - start for start, end in _in_seconds(left_out))
-        causes["other_sounds"] = (
-            f"{seconds:.1f} s of other sound, such as a cough or distant talk, was left out."
-        )
-    return takes, [warning(code, waveform.name, cause) for code, cause in causes.items()]
+        remarks.append(warning("other_sounds", name, seconds=seconds))
+    return takes, remarks
 
 
 def _are_mixed(takes: list[Take]) -> bool:
@@ -300,7 +292,7 @@ def _voice_takes(
     ):
         joined = _take(samples, whole, others, settings)
         if fault := find_fault(joined):
-            raise refusal(fault, waveform.name)
+            raise fault_error(fault, waveform.name)
         voices = voices or [joined]
     for take in voices:
         take.spans = [(first + start, first + end) for start, end in take.spans]

@@ -13,7 +13,7 @@ import av
 import numpy as np
 import soxr
 
-from .errors import RecordingError
+from .errors import RecordingError, refusal
 
 MAX_DURATION_S = 30 * 60
 MIN_SAMPLING_RATE, MAX_SAMPLING_RATE = 4_000, 384_000
@@ -50,8 +50,7 @@ def decode_blocks(
 ) -> Iterator[Block]:
     """A track's blocks, all at its first rate and with its first channels. Fills in `facts`."""
     if name.lower().endswith(".egg"):  # SVD stores these in the same format as the voice
-        cause = "it is an electroglottogram, not audio. Pass the microphone's recording."
-        raise RecordingError("not_audio", name, cause)
+        raise refusal("not_audio.egg", name)
     facts = facts or FileFacts()
     with open_binary(source, name) as file:
         head, size = file.read(4096), file.seek(0, io.SEEK_END)
@@ -70,7 +69,7 @@ def decode_blocks(
                 packets_counted = True
             yield block, rate
     if facts.lost_s > MAX_LOST_SHARE * seconds:
-        raise _not_audio(name)
+        raise refusal("not_audio", name)
 
 
 def as_float(block: np.ndarray) -> np.ndarray:
@@ -84,22 +83,13 @@ def as_float(block: np.ndarray) -> np.ndarray:
 
 def check_rate(rate: object, name: str) -> None:
     if not (isinstance(rate, Real) and MIN_SAMPLING_RATE <= float(rate) <= MAX_SAMPLING_RATE):
-        raise RecordingError(
-            "invalid_sampling_rate",
-            name,
-            f"its sampling rate is {rate!r}, but must be a number of hertz from "
-            f"{MIN_SAMPLING_RATE} to {MAX_SAMPLING_RATE}.",
-        )
+        limits = {"lowest": MIN_SAMPLING_RATE, "highest": MAX_SAMPLING_RATE}
+        raise refusal("invalid_sampling_rate", name, rate=repr(rate), **limits)
 
 
 def check_duration(seconds: float, name: str) -> None:
     if seconds > MAX_DURATION_S + 1:  # codecs pad the end
-        raise RecordingError(
-            "too_long",
-            name,
-            f"it lasts more than {MAX_DURATION_S // 60} minutes. "
-            "Cut out the vowel or the sentences and pass those.",
-        )
+        raise refusal("too_long", name, minutes=MAX_DURATION_S // 60)
 
 
 def array_blocks(channels: np.ndarray, rate: int, name: str) -> Iterator[Block]:
@@ -126,7 +116,7 @@ def _nsp_blocks(file: io.BufferedIOBase, name: str, facts: FileFacts) -> Iterato
         else:
             file.seek(size + size % 2, io.SEEK_CUR)
     if not channels:
-        raise _not_audio(name)
+        raise refusal("not_audio", name)
     facts.stated_s = length / rate
     whole = [channel for channel in channels if len(channel) == len(channels[0])]
     yield from array_blocks(np.stack(whole), rate, name)
@@ -247,12 +237,10 @@ def open_binary(source: Path | bytes, name: str) -> io.BufferedReader | io.Bytes
         if source.is_file():
             return source.open("rb")
     except PermissionError as error:
-        cause = "permission to read it was denied. Check its access rights."
-        raise RecordingError("unreadable", name, cause) from error
+        raise refusal("unreadable.denied", name) from error
     except OSError as error:
-        raise RecordingError("unreadable", name, f"it cannot be read: {error.strerror}.") from error
-    cause = "there is no such file. Pass the path of a local recording."
-    raise RecordingError("not_found", name, cause)
+        raise refusal("unreadable", name, reason=error.strerror) from error
+    raise refusal("not_found", name)
 
 
 @contextmanager
@@ -266,15 +254,9 @@ def _open(source: Path | bytes, name: str) -> Iterator[av.container.InputContain
             ) as container,
         ):
             if not _tracks(container):
-                raise _not_audio(name)
+                raise refusal("not_audio", name)
             yield container
     except RecordingError:
         raise
     except (av.FFmpegError, OSError, ValueError) as error:
-        raise _not_audio(name) from error
-
-
-def _not_audio(name: str) -> RecordingError:
-    return RecordingError(
-        "not_audio", name, "it is not audio, or it is damaged. Export it again, as WAV or FLAC."
-    )
+        raise refusal("not_audio", name) from error

@@ -1,5 +1,9 @@
 """The errors that users are meant to catch, and the warnings that come with an answer."""
 
+from typing import Any
+
+from .messages import Message
+
 # A warning with one of these codes makes the answer uncertain.
 UNCERTAIN_CODES = frozenset({"unfamiliar", "noisy", "reverberant", "little_voice", "damaged"})
 
@@ -17,9 +21,18 @@ class RecordingError(ValueError):
         return f"{self.recording}: {self.cause}"
 
     def as_dict(self) -> dict[str, str]:
-        return {"code": self.code, "recording": self.recording, "message": str(self)}
+        message = str(self)
+        if isinstance(self.cause, Message):
+            message = Message(self.cause.key, self.recording, **self.cause.fields)
+        return {"code": self.code, "recording": self.recording, "message": message}
 
 
-def warning(code: str, recording: str, cause: str) -> dict[str, str]:
+def refusal(key: str, recording: str, **fields: Any) -> RecordingError:
+    """The error with the message that `key` names."""
+    cause = Message(key, **fields)
+    return RecordingError(cause.code, recording, cause)
+
+
+def warning(key: str, recording: str, **fields: Any) -> dict[str, str]:
     """A warning has an error's three keys."""
-    return RecordingError(code, recording, cause).as_dict()
+    return refusal(key, recording, **fields).as_dict()

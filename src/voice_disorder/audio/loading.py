@@ -14,7 +14,7 @@ import soxr
 
 from .channels import HELD_SAMPLES, choose_channels
 from .decoding import Block, FileFacts, array_blocks, check_rate, decode_blocks, open_binary
-from .errors import RecordingError, warning
+from .errors import refusal, warning
 from .frames import SAMPLING_RATE as SAMPLING_RATE
 from .sessions import is_rate_pair
 
@@ -26,6 +26,7 @@ AUDIO_SUFFIXES = frozenset(
     | {".mov", ".mp2", ".mpeg", ".mpg", ".qta", ".rf64", ".wave", ".weba", ".wmv"}
 )
 MAX_TRACKS = 8
+ARRAY_EXAMPLE = '{"array": ..., "sampling_rate": ...}'
 CODEC_PADDING_S = 0.2
 MIN_STATED_SHARE = 0.9  # of the header's length; codecs pad and trim less than the rest
 
@@ -71,12 +72,12 @@ def load_recording(
     tracks += [_Track(read, n, name) for n in range(1, min(tracks[0].facts.tracks, MAX_TRACKS))]
     tracks = [track for track in tracks if track.head]
     if not tracks:
-        raise RecordingError("too_short", name, "it holds no samples. Record it again.")
+        raise refusal("too_short.empty", name)
     choice = choose_channels([track.head for track in tracks])
     track = tracks[choice.track]
     waveform = _mixed(track, choice.weights, sampling_rate, name)
     if choice.remark:
-        waveform.warnings.append(warning("channel_chosen", name, choice.remark))
+        waveform.warnings.append(warning(choice.remark.key, name, **choice.remark.fields))
     waveform.warnings += _damage_warnings(waveform, track.facts)
     return waveform
 
@@ -122,17 +123,9 @@ def _mixed(track: _Track, weights: np.ndarray, sampling_rate: int | None, name: 
 def _damage_warnings(waveform: Waveform, facts: FileFacts) -> Iterator[dict[str, str]]:
     seconds = len(waveform.samples) / waveform.sampling_rate
     if seconds < MIN_STATED_SHARE * facts.stated_s - CODEC_PADDING_S:
-        cause = (
-            f"it breaks off after {seconds:.1f} of the {facts.stated_s:.1f} s that its header "
-            "states. Copy or export it again."
-        )
-        yield warning("truncated", waveform.name, cause)
+        yield warning("truncated", waveform.name, seconds=seconds, stated=facts.stated_s)
     if facts.lost_s:
-        cause = (
-            f"{facts.lost_s:.2f} s of it could not be decoded, and a gap can sound like a break "
-            "in the voice. Copy or export it again."
-        )
-        yield warning("damaged", waveform.name, cause)
+        yield warning("damaged", waveform.name, seconds=facts.lost_s)
 
 
 def resample(samples: np.ndarray, from_rate: int, to_rate: int) -> np.ndarray:
@@ -192,20 +185,12 @@ def _block_reader(source: Any) -> tuple[str, BlockReader]:
             return name, partial(decode_blocks, bytes(source["bytes"]), name)
         if source.get("path"):
             return _block_reader(source["path"])
-    raise RecordingError(
-        "invalid_input",
-        f"<{type(source).__name__}>",
-        'this is not a recording. Pass a path, bytes or {"array": ..., "sampling_rate": ...}.',
-    )
+    raise refusal("invalid_input", f"<{type(source).__name__}>", example=ARRAY_EXAMPLE)
 
 
 def _array_reader(array: Any, rate: Any, name: str) -> BlockReader:
     if rate is None:
-        raise RecordingError(
-            "missing_sampling_rate",
-            name,
-            'an array needs its sampling rate. Pass {"array": ..., "sampling_rate": ...}.',
-        )
+        raise refusal("missing_sampling_rate", name, example=ARRAY_EXAMPLE)
     check_rate(rate, name)
     channels = _as_frames(array, name).T
     return lambda *_: array_blocks(channels, round(rate), name)
@@ -216,12 +201,7 @@ def _as_frames(array: Any, name: str) -> np.ndarray:
     if hasattr(array, "detach"):  # a tensor, perhaps on a GPU or of a type that numpy lacks
         array = array.detach().cpu()
         array = array.float() if array.is_floating_point() else array
-    problem = RecordingError(
-        "invalid_input",
-        name,
-        "the array must hold real numbers, shaped (samples,), (channels, samples) or "
-        f"(samples, channels), with at most {MAX_CHANNELS} channels.",
-    )
+    problem = refusal("invalid_input.array", name, channels=MAX_CHANNELS)
     try:
         frames = np.atleast_2d(np.squeeze(array))
     except ValueError as error:
@@ -243,11 +223,7 @@ def _limited_blocks(
     for block, rate in read(track, facts):
         seconds += block.shape[1] / rate
         if seconds > limit_s + CODEC_PADDING_S:
-            cause = (
-                f"it lasts more than the {round(limit_s, 1):g} s that the session's limit leaves "
-                "for it. Cut out the vowel or the sentences and pass those."
-            )
-            raise RecordingError("too_long", name, cause)
+            raise refusal("too_long.session", name, seconds=round(limit_s, 1))
         yield block, rate
 
 
@@ -257,11 +233,7 @@ def _finite_blocks(blocks: Iterator[Block], name: str) -> Iterator[Block]:
             continue
         # Samples beyond any PCM scale would turn infinite when squared. NaN fails this too.
         if not np.abs(block).max() <= 2.0**32:
-            raise RecordingError(
-                "not_finite",
-                name,
-                "it holds NaN, infinite or impossibly large samples. Export it again.",
-            )
+            raise refusal("not_finite", name)
         yield block, rate
 
 

@@ -63,8 +63,8 @@ def healthy_range(column: str, sex: str) -> tuple[float, float] | None:
     return (found[0], found[1]) if found else None
 
 
-def reference_speakers() -> str:
-    """Whom the ranges come from."""
+def reference_speakers() -> dict[str, int]:
+    """Whom the ranges come from: the speakers of `pvqd` and `svd`, and their ages."""
     return _reference()["speakers"]
 
 

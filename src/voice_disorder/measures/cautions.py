@@ -8,6 +8,7 @@ import numpy as np
 
 from voice_disorder.audio.clips import PreparedRecording
 from voice_disorder.audio.loading import Waveform
+from voice_disorder.audio.messages import Message
 from voice_disorder.measures import avqi
 from voice_disorder.measures.catalogue import AVQI, measures_for
 from voice_disorder.measures.praat import CPPS_CEILING_HZ
@@ -22,19 +23,20 @@ EMPTY_BAND_DB = 40
 # AVQI is made for about as much voiced speech as vowel.
 AVQI_SPEECH_S, AVQI_MIN_VOWEL_S = (1.5, 10), 2.0
 CAUSES = {
-    "low_sampling_rate": f"The recording holds nothing up to {CPPS_CEILING_HZ // 1000} kHz.",
-    "off_protocol_rate": (
-        f"AVQI reads up to {avqi.CEILING_HZ // 1000} kHz, and the recording does not reach that."
-    ),
-    "noisy": f"The voice is less than {MIN_SNR_DB} dB above the background.",
-    "reverberant": "The room echoes.",
-    "clipped": "The recording is clipped.",
-    "other_vowel": "The vowel does not sound like /a/.",
-    "little_voice": f"There is less than {MIN_VOICE_S:g} s of voice.",
-    "long_voice": f"Only the first {MAX_MEASURED_S} s of voice were measured.",
-    "little_speech": f"AVQI needs about 3 s of voiced speech, and had under {AVQI_SPEECH_S[0]} s.",
-    "much_speech": f"AVQI needs about 3 s of voiced speech, and had over {AVQI_SPEECH_S[1]} s.",
-    "short_vowel": f"AVQI needs a vowel of {avqi.VOWEL_S} s.",
+    message.code: message
+    for message in (
+        Message("low_sampling_rate.caution", kilohertz=CPPS_CEILING_HZ // 1000),
+        Message("off_protocol_rate.caution", kilohertz=avqi.CEILING_HZ // 1000),
+        Message("noisy.caution", decibels=MIN_SNR_DB),
+        Message("reverberant.caution"),
+        Message("clipped.caution"),
+        Message("other_vowel.caution"),
+        Message("little_voice.caution", seconds=MIN_VOICE_S),
+        Message("long_voice.caution", seconds=MAX_MEASURED_S),
+        Message("little_speech.caution", seconds=AVQI_SPEECH_S[0]),
+        Message("much_speech.caution", seconds=AVQI_SPEECH_S[1]),
+        Message("short_vowel.caution", seconds=avqi.VOWEL_S),
+    )
 }
 # The recording's own warnings that bear on its measures.
 WARNINGS = {"noisy", "reverberant", "clipped"}

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from voice_disorder.audio.loading import SAMPLING_RATE, resample
+from voice_disorder.audio.messages import Message
 
 if TYPE_CHECKING:
     from parselmouth import Pitch, Sound
@@ -70,8 +71,9 @@ def check_pitch_range(pitch_range: PitchRange) -> None:
     (floor, ceiling), (lowest, highest) = pitch_range, PITCH_LIMITS_HZ
     if not lowest <= floor < ceiling <= highest:
         raise ValueError(
-            f"A pitch range runs from a lower to a higher value between {lowest} and {highest} Hz, "
-            f"not from {floor:g} to {ceiling:g}."
+            Message(
+                "invalid_pitch_range", lowest=lowest, highest=highest, floor=floor, ceiling=ceiling
+            )
         )
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from typing_extensions import TypedDict  # the service describes only this one before Python 3.12
 
 from ..audio.errors import UNCERTAIN_CODES
+from ..audio.messages import Message, type_name
 from ..audio.sessions import RECORDING_TYPES, with_standard_types
 from .gates import (
     RatingScale,
@@ -30,22 +31,16 @@ Notice = Mapping[str, str | None]  # a warning or an error: `code`, `recording` 
 ASSUMES_DISORDER: Notice = {
     "code": "assumes_disorder",
     "recording": None,
-    "message": "This model was trained on patients only: it assumes that there is a disorder.",
+    "message": Message("assumes_disorder"),
 }
 RATED_SEVERE: Notice = {
     "code": "rated_severe",
     "recording": None,
-    "message": "The score is under the threshold, but the voice's rated severity is high.",
+    "message": Message("rated_severe"),
 }
 
 # What an expert can tell about a recording that makes its answer doubtful.
-CONDITIONS = {
-    "noisy": "The {} has too much background noise to judge. Record it again in a quieter place.",
-    "reverberant": "The {} has too much echo to judge. Record it again nearer the microphone, or "
-    "in a smaller room.",
-    "unfamiliar": "The {} is unlike anything that the model was trained on, be it the voice, the "
-    "device or the processing.",
-}
+CONDITIONS = ("noisy", "reverberant", "unfamiliar")
 SPOILT = ("noisy", "reverberant")  # those that are learnt from copies spoilt in that way
 
 
@@ -225,9 +220,8 @@ def _condition_warnings(doubts: np.ndarray, types: Sequence[str]) -> list[Notice
     for kind, holds in zip(types, doubts > 0, strict=True):
         codes = [code for code, is_so in zip(CONDITIONS, holds, strict=True) if is_so]
         for code in [code for code in codes if code in SPOILT] or codes:
-            notices.append(
-                {"code": code, "recording": None, "message": CONDITIONS[code].format(kind)}
-            )
+            message = Message(f"{code}.expert", recording_type=type_name(kind))
+            notices.append({"code": code, "recording": None, "message": message})
     return notices
 
 

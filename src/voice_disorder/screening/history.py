@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from matplotlib.ticker import MaxNLocator
 
+from voice_disorder.audio.messages import type_name
 from voice_disorder.model.answer import Rules
 from voice_disorder.screening.translation import Translator
 from voice_disorder.screening.visits import (
@@ -25,14 +26,6 @@ HEADLINES = {
     "unchanged": "No change beyond the noise",
     NOT_COMPARABLE: "Not comparable",
 }
-ANY_SETUP = "The noise covers another take and another room."
-SAME_SETUP = "The noise holds only for the same room and microphone."
-NOISE_NOTE = (
-    "It leaves out how a voice varies from day to day. Use the same microphone, distance and text "
-    "at every visit."
-)
-SPOILT_NOTE = "* Not comparable between these visits."
-OTHER_MODEL = "Another model scored the earlier visit, so its ratings cannot be compared."
 
 Point = tuple[float, float]
 
@@ -72,7 +65,8 @@ class Plot:
 
 
 def finding(comparison: Comparison, say: Translator) -> Finding:
-    earlier, later, explanation = comparison.earlier, comparison.later, say(comparison.reason)
+    earlier, later = comparison.earlier, comparison.later
+    explanation = " ".join(map(say, comparison.reasons))
     if change := comparison.decided_by:
         # With a further decimal, or a change just beyond the noise would look equal to it.
         measure = change.figure.measure
@@ -84,7 +78,9 @@ def finding(comparison: Comparison, say: Translator) -> Finding:
             noise=_noise(change.noise, exact),
         )
         if earlier.model != later.model:
-            explanation += f" {say(OTHER_MODEL)}"
+            explanation += " " + say(
+                "Another model scored the earlier visit, so its ratings cannot be compared."
+            )
     headline = say(HEADLINES[comparison.verdict])
     return Finding(comparison.verdict, (earlier.name, later.name), headline, explanation)
 
@@ -105,6 +101,24 @@ def rows(visits: Sequence[Visit], rules: Rules, say: Translator) -> list[Row]:
         noise = max((each.noise or 0 for each in changes), default=0)
         found.append(Row(column, _title(figure, say), cells, _noise(noise, figure)))
     return found
+
+
+def notes(visits: Sequence[Visit], table: Sequence[Row], say: Translator) -> list[str]:
+    """What is said under the table."""
+    if len(visits) == 1:
+        return [say("There is only one visit.")]
+    found = []
+    if any(cell.verdict == NOT_COMPARABLE for row in table for cell in row.cells):
+        found.append(say("* Not comparable between these visits."))
+    if visits[0].same_setup:
+        found.append(say("The noise holds only for the same room and microphone."))
+    else:
+        found.append(say("The noise covers another take and another room."))
+    left_out = say(
+        "It leaves out how a voice varies from day to day. Use the same microphone, distance and "
+        "text at every visit."
+    )
+    return [*found, left_out]
 
 
 def plots(visits: Sequence[Visit], rules: Rules, say: Translator) -> list[Plot]:
@@ -148,7 +162,7 @@ def _plot(
 
 
 def _title(figure: Figure, say: Translator) -> str:
-    details = [say(figure.recording_type or ""), figure.measure.unit]
+    details = [say(type_name(figure.recording_type or "")), figure.measure.unit]
     title = say(figure.measure.title)
     return f"{title} ({', '.join(filter(None, details))})" if any(details) else title
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from voice_disorder import __version__
+from voice_disorder.audio.messages import type_name
 from voice_disorder.measures.praat import PRAAT_MISSING, praat_version
 from voice_disorder.model.answer import Notice, Rules
 from voice_disorder.screening import history, wording
@@ -16,7 +17,7 @@ from voice_disorder.screening.drawing import draw
 from voice_disorder.screening.rows import has_disorder_score
 from voice_disorder.screening.session import Result
 from voice_disorder.screening.translation import ENGLISH, Translator
-from voice_disorder.screening.visits import NOT_COMPARABLE, Visit, compare, follow_up, visit_of
+from voice_disorder.screening.visits import Visit, compare, follow_up, visit_of
 from voice_disorder.templating import templates
 
 STYLE = (Path(__file__).parent / "templates" / "result.css").read_text(encoding="utf-8")
@@ -25,6 +26,8 @@ DETAILS = {"Patient": 60, "Age": 10, "Sex": 20, "Recorded": 30, "Clinician": 60,
 
 _TEMPLATES = templates("voice_disorder.screening")
 _TEMPLATES.filters |= {
+    "expert_title": wording.expert_title,
+    "type_name": type_name,
     "type_title": wording.type_title,
     "score": wording.format_score,
     "percent": lambda share: f"{100 * share:.1f}%",
@@ -42,7 +45,8 @@ def result_html(
     measures, rules = result.answer.get("measures"), result.rules
     now = visit_of(result.answer, rules, say("Now"))
     warnings = [_with_short_name(each, say) for each in wording.recording_warnings(result)]
-    warnings += [f"{say('Earlier')} · {_with_short_name(each, say)}" for each in earlier_warnings]
+    for each in earlier_warnings:
+        warnings.append(say("Earlier") + " · " + _with_short_name(each, say))
     return _TEMPLATES.get_template("result.html").render(
         say=say,
         caveat=say(wording.CAVEAT),
@@ -51,7 +55,7 @@ def result_html(
         band=rules.uncertain_band if has_disorder_score(rules.task) else None,
         lacking=wording.lacking_note(result, say),
         ratings=wording.rating_lines(result, say),
-        ratings_title=say(wording.ratings_title(result)),
+        ratings_title=wording.ratings_title(result, say),
         warnings=warnings,
         comparison=_comparison_html([earlier, now], rules, say) if earlier else "",
         figures=[
@@ -59,7 +63,7 @@ def result_html(
             for recording, stretches in zip(result.recordings, result.stretches, strict=True)
         ],
         measures=wording.measure_lines(measures, say) if measures else {},
-        measure_notes=wording.measure_notes(measures, say) if measures else [PRAAT_MISSING],
+        measure_notes=wording.measure_notes(measures, say) if measures else [say(PRAAT_MISSING)],
     )
 
 
@@ -120,22 +124,18 @@ def _comparison_html(visits: Sequence[Visit], rules: Rules, say: Translator) -> 
     usable = [each for each in visits if each.is_usable]
     if len(usable) > 2:  # small steps may each lie within the noise
         comparisons.append(compare(usable[0], usable[-1], rules))
-    is_marked = any(cell.verdict == NOT_COMPARABLE for row in rows for cell in row.cells)
-    notes = [history.SPOILT_NOTE] * is_marked
-    notes += [history.SAME_SETUP if visits[0].same_setup else history.ANY_SETUP, history.NOISE_NOTE]
     html = _TEMPLATES.get_template("comparison.html").render(
         say=say,
         names=[visit.name for visit in visits],
         findings=[history.finding(each, say) for each in comparisons],
         rows=rows,
-        notes=map(say, notes if comparisons else ["There is only one visit."]),
+        notes=history.notes(visits, rows, say),
     )
     return Markup(html)
 
 
 def _with_short_name(warning: Notice, say: Translator) -> str:
     """The drawing's caption has the whole name; here its two ends tell the files apart."""
-    path = warning["recording"] or ""
-    name = Path(path).name
+    name = Path(warning["recording"] or "").name
     short = name if len(name) <= 45 else f"{name[:20]}…{name[-24:]}"
-    return say.about(path, str(warning["message"]), short)
+    return say.notice(warning, short)

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from voice_disorder.audio.clips import PreparedRecording, PreparedSession
-from voice_disorder.audio.errors import RecordingError
+from voice_disorder.audio.errors import refusal
 from voice_disorder.audio.loading import load_recording
+from voice_disorder.audio.messages import type_name
 from voice_disorder.audio.sessions import Session
 from voice_disorder.measures.praat import PitchRange, Stretch
 from voice_disorder.measures.session import examine
@@ -95,8 +96,8 @@ def chosen_stretches(
     for kind, (given_start, given_end) in spans.items():
         start, end = given_start or 0, seconds if given_end is None else min(given_end, seconds)
         if not 0 <= start < end:
-            cause = f"the {kind} must start before it ends, within the file's {seconds:.1f} s."
-            raise RecordingError("invalid_input", waveform.name, cause)
+            fields = {"recording_type": type_name(kind), "seconds": seconds}
+            raise refusal("invalid_input.stretch", waveform.name, **fields)
         cut: object = {
             "array": waveform.samples[round(start * rate) : round(end * rate)],
             "sampling_rate": rate,

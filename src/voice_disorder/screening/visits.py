@@ -80,7 +80,11 @@ class Comparison:
     later: Visit
     changes: dict[str, Change]
     decided_by: Change | None
-    reason: str  # why nothing decides
+    reasons: list[str]  # why nothing decides
+
+    @property
+    def reason(self) -> str:
+        return " ".join(self.reasons)
 
     @property
     def verdict(self) -> str:
@@ -151,8 +155,9 @@ def compare(earlier: Visit, later: Visit, rules: Rules) -> Comparison:
     overall = [each for each in changes.values() if each.figure.measure.key in OVERALL_RATINGS]
     candidates = [*overall, *(changes[column] for column in DECIDING_MEASURES)]
     deciding = next((c for c in candidates if c.verdict in (BETTER, WORSE, UNCHANGED)), None)
-    reason = "" if deciding else " ".join(reasons) or REASONS["no_figure"]
-    return Comparison(earlier, later, changes, deciding, reason)
+    if not (deciding or reasons):
+        reasons = [REASONS["no_figure"]]
+    return Comparison(earlier, later, changes, deciding, reasons)
 
 
 def follow_up(visits: Sequence[Visit], rules: Rules) -> list[Comparison]:

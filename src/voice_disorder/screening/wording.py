@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from textwrap import fill
 from typing import Any
 
+from voice_disorder.audio.messages import type_name
 from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.measures.catalogue import (
     AVQI,
@@ -25,7 +26,6 @@ CAVEAT = (
     "This is a screening aid, not a diagnosis. "
     "Hoarseness that lasts needs a doctor, whatever the score."
 )
-UNCERTAIN = "uncertain", "Uncertain"
 SEE_WARNINGS = "These recordings allow no sure answer: see the warnings."
 TEXT_WIDTH = 80
 # Said beside the F0 range, in place of rows of their own.
@@ -78,7 +78,7 @@ def as_text(result: Result) -> str:
     verdict, measures = verdict_of(result), result.answer.get("measures")
     scores = [f"{title}: {format_score(score)}" for title, score in verdict.scores]
     scores += [
-        f"  {type_title(opinion.recording_type)} expert: {format_score(opinion.score)}, "
+        f"  {expert_title(opinion.recording_type)}: {format_score(opinion.score)}, "
         + opinion.finding
         + (" (weighed most)" if opinion.weighed_most else "")
         for opinion in verdict.opinions
@@ -101,9 +101,16 @@ def format_score(score: float) -> str:
     return "<0.01" if score < 0.01 else ">0.99" if score > 0.99 else f"{score:.2f}"
 
 
-def type_title(recording_type: str) -> str:
+def type_title(recording_type: str, say: Translator = ENGLISH) -> str:
     """A study's own type, such as `i`, keeps its spelling."""
-    return recording_type.capitalize() if recording_type in RECORDING_TYPES else recording_type
+    if recording_type in RECORDING_TYPES:
+        return say(type_name(recording_type)).capitalize()
+    return recording_type
+
+
+def expert_title(recording_type: str, say: Translator = ENGLISH) -> str:
+    standard = {"sentence": say("Sentence expert"), "vowel": say("Vowel expert")}
+    return standard.get(recording_type) or say("{name} expert", name=recording_type)
 
 
 def lacking_note(result: Result, say: Translator = ENGLISH) -> str:
@@ -111,8 +118,10 @@ def lacking_note(result: Result, say: Translator = ENGLISH) -> str:
     if not lacking:
         return ""
     if {*lacking, *result.answer["experts"]} == set(RECORDING_TYPES):
-        better = f"A {lacking[0]} as well would be better."
-        return say(f"This result rests on one recording type. {better}")
+        return say(
+            "This result rests on one recording type. A {recording_type} as well would be better.",
+            recording_type=type_name(lacking[0]),
+        )
     return say("The model also takes these recordings: {types}.", types=", ".join(lacking))
 
 
@@ -125,36 +134,36 @@ def _detection(result: Result, say: Translator) -> Verdict:
     answer, threshold = result.answer, result.rules.threshold
     score, (low, high) = answer["scores"][PATHOLOGICAL], result.rules.uncertain_band
     if answer["uncertain"]:
-        outcome, headline = UNCERTAIN
-        near = "The score is too near the threshold to say either way."
-        explanation = near if low <= score <= high else SEE_WARNINGS
-        explanation += " Record again in a quiet room, or have the voice examined."
+        outcome, headline = "uncertain", say("Uncertain")
+        cause = say(SEE_WARNINGS)
+        if low <= score <= high:
+            cause = say("The score is too near the threshold to say either way.")
+        explanation = cause + " " + say("Record again in a quiet room, or have the voice examined.")
     elif answer["label"] == PATHOLOGICAL:
-        outcome, headline = PATHOLOGICAL, "Signs of a voice disorder"
-        explanation = "This voice resembles those of patients. Have it examined by a doctor."
+        outcome, headline = PATHOLOGICAL, say("Signs of a voice disorder")
+        explanation = say("This voice resembles those of patients. Have it examined by a doctor.")
     else:
-        outcome, headline = HEALTHY, "No signs of a voice disorder"
-        explanation = "This voice resembles healthy voices. That does not rule out a disorder."
-    shown = format_score(threshold)
-    meaning = f"Scores run from 0 (healthy) to 1 (disorder); the threshold is {shown}."
+        outcome, headline = HEALTHY, say("No signs of a voice disorder")
+        explanation = say("This voice resembles healthy voices. That does not rule out a disorder.")
+    meaning = say(
+        "Scores run from 0 (healthy) to 1 (disorder); the threshold is {threshold}.",
+        threshold=format_score(threshold),
+    )
     # Training records a prevalence only when it calibrates; a site may have moved the scores.
     holds_here = result.training.get("site_calibration", {}).get("scores_fitted", True)
     if holds_here and (prevalence := result.training.get("prevalence")):
-        meaning += (
-            f" The score is calibrated as the chance of a disorder in a group where "
-            f"{100 * prevalence:.3g}% have one. Where disorders are rarer, the chance is lower."
+        meaning += " " + say(
+            "The score is calibrated as the chance of a disorder in a group where "
+            "{percent:.3g}% have one. Where disorders are rarer, the chance is lower.",
+            percent=100 * prevalence,
         )
-    opinions = [
-        Opinion(
-            kind,
-            say("leans to a disorder" if scores[PATHOLOGICAL] >= threshold else "leans to healthy"),
-            scores[PATHOLOGICAL],
-            _weighed_most(result, kind),
-        )
-        for kind, scores in answer["experts"].items()
-    ]
+    opinions = []
+    for kind, scores in answer["experts"].items():
+        own = scores[PATHOLOGICAL]
+        finding = say("leans to a disorder") if own >= threshold else say("leans to healthy")
+        opinions.append(Opinion(kind, finding, own, _weighed_most(result, kind)))
     titled = [(say("Disorder score"), score)]
-    return Verdict(outcome, say(headline), say(explanation), titled, say(meaning), opinions)
+    return Verdict(outcome, headline, explanation, titled, meaning, opinions)
 
 
 def _classification(result: Result, say: Translator) -> Verdict:
@@ -162,23 +171,32 @@ def _classification(result: Result, say: Translator) -> Verdict:
     # Then the label need not be the class with the top score.
     is_moved = rules.task.has_threshold and rules.threshold != 0.5
     outcome, sentences = "diagnosis", []
-    headline = "Result: {label}" if is_moved else "Closest match: {label}"
     if answer["uncertain"]:
-        outcome, headline = UNCERTAIN
+        outcome, headline = "uncertain", say("Uncertain")
         stands_out = max(answer["scores"].values()) >= rules.min_confidence
         if is_moved:
             low, high = rules.uncertain_band
             stands_out = not low <= answer["scores"][rules.task.labels[1]] <= high
-        sentences.append(SEE_WARNINGS if stands_out else "No class stands out enough to name it.")
+        cause = say(SEE_WARNINGS) if stands_out else say("No class stands out enough to name it.")
+        sentences.append(cause)
+    elif is_moved:
+        headline = say("Result: {label}", label=answer["label"])
+    else:
+        headline = say("Closest match: {label}", label=answer["label"])
     if ASSUMES_DISORDER in answer["warnings"]:
-        sentences.append(
+        assumption = say(
             "This model was trained on patients only: it assumes that there is a disorder, "
             "and cannot say that a voice is healthy."
         )
+        sentences.append(assumption)
     if is_moved:
-        sentences.append(f"The threshold for {{label}} is {format_score(rules.threshold)}.")
-    explanation = " ".join(sentences) or "This voice most resembles those of that class."
-    explanation = say(explanation, label=rules.task.labels[-1])
+        moved = say(
+            "The threshold for {label} is {threshold}.",
+            label=rules.task.labels[-1],
+            threshold=format_score(rules.threshold),
+        )
+        sentences.append(moved)
+    explanation = " ".join(sentences) or say("This voice most resembles those of that class.")
     opinions = []
     for kind, scores in answer["experts"].items():
         best = _ranking(scores)[0][0]
@@ -187,14 +205,15 @@ def _classification(result: Result, say: Translator) -> Verdict:
             best = second if scores[second] >= rules.threshold else first
         finding = say("leans to {label}", label=best)
         opinions.append(Opinion(kind, finding, scores[best], _weighed_most(result, kind)))
-    meaning = "The scores add up to 1 over the classes that the model knows. It knows no others."
-    headline, ranking = say(headline, label=answer["label"]), _ranking(answer["scores"])
-    return Verdict(outcome, headline, explanation, ranking, say(meaning), opinions)
+    meaning = say(
+        "The scores add up to 1 over the classes that the model knows. It knows no others."
+    )
+    return Verdict(outcome, headline, explanation, _ranking(answer["scores"]), meaning, opinions)
 
 
 def _estimate(result: Result, say: Translator) -> Verdict:
     if result.answer["uncertain"]:
-        return Verdict(UNCERTAIN[0], say(UNCERTAIN[1]), say(SEE_WARNINGS))
+        return Verdict("uncertain", say("Uncertain"), say(SEE_WARNINGS))
     line = _rating_line(result, result.rules.task.target, say)
     explanation = say(
         "Estimated from the voice alone. The 90% interval is {interval}: it holds the true "
@@ -213,11 +232,11 @@ def _weighed_most(result: Result, recording_type: str) -> bool:
     return len(result.answer["experts"]) > 1 and result.answer["expert"] == recording_type
 
 
-def ratings_title(result: Result) -> str:
+def ratings_title(result: Result, say: Translator = ENGLISH) -> str:
     columns = [scale.get("column", name) for name, scale in result.rules.ratings.items()]
     if all(column.startswith("capev_") for column in columns):
-        return "Estimated CAPE-V ratings, from 0 (normal) to 100 (severe), with 90% intervals"
-    return "Estimates, with 90% intervals"
+        return say("Estimated CAPE-V ratings, from 0 (normal) to 100 (severe), with 90% intervals")
+    return say("Estimates, with 90% intervals")
 
 
 def rating_lines(result: Result, say: Translator = ENGLISH) -> list[RatingLine]:
@@ -232,11 +251,17 @@ def _rating_line(result: Result, name: str, say: Translator) -> RatingLine:
     low, value, high = (format(number, style) for number in numbers)
     title = name if name == result.rules.task.number else say(name.replace("_", " ").capitalize())
     shares = [(number - scale["minimum"]) / span for number in numbers]
-    return RatingLine(title, value, say(f"{low} to {high}"), shares)
+    return RatingLine(title, value, _range(low, high, say), shares)
 
 
-def format_measure(measure: Measure, value: float | None) -> str:
-    return "undefined" if value is None else f"{value:z.{measure.decimals}f} {measure.unit}".strip()
+def _range(low: str, high: str, say: Translator) -> str:
+    return say("{low} to {high}", low=low, high=high)
+
+
+def format_measure(measure: Measure, value: float | None, say: Translator = ENGLISH) -> str:
+    if value is None:
+        return say("undefined")
+    return f"{value:z.{measure.decimals}f} {measure.unit}".strip()
 
 
 def measure_lines(
@@ -247,20 +272,22 @@ def measure_lines(
     spoilt = {column for caution in measures["cautions"] for column in caution["measures"]}
 
     def line(column: str, measure: Measure) -> MeasureLine:
-        meaning = measure.meaning
+        meaning = say(measure.meaning)
         if measure.key == "f0_range_st" and values[column] is not None:
             low, high = (values[column.replace(measure.key, key)] for key in F0_ENDS)
-            meaning = f"{low:.0f} to {high:.0f} Hz."
+            meaning = say("{low:.0f} to {high:.0f} Hz.", low=low, high=high)
         ranges = [healthy_range(column, sex) for sex in SEXES]
         style = f"z.{min(measure.decimals, 1)}f"
-        healthy = [f"{each[0]:{style}} to {each[1]:{style}}" if each else "" for each in ranges]
-        value = format_measure(measure, values[column])
-        title, value, meaning, *healthy = map(say, [measure.title, value, meaning, *healthy])
+        healthy = [
+            _range(format(each[0], style), format(each[1], style), say) if each else ""
+            for each in ranges
+        ]
+        title, value = say(measure.title), format_measure(measure, values[column], say)
         return MeasureLine(column, title, value, meaning, column not in spoilt, healthy)
 
     groups = {say("Both"): [line(AVQI.key, AVQI)]} if measures["avqi_parts"] else {}
     return groups | {
-        say(kind.capitalize()): [
+        type_title(kind, say): [
             line(f"{kind}_{each.key}", each)
             for each in measures_for(kind)
             if each.key not in F0_ENDS
@@ -274,11 +301,11 @@ def measure_notes(measures: Mapping[str, Any], say: Translator = ENGLISH) -> lis
     if not any(kind in measures for kind in RECORDING_TYPES):
         return [say("Only the sentence and the vowel are measured.")]
     notes = []
-    if messages := [caution["message"] for caution in measures["cautions"]]:
-        notes.append(say(f"* Not comparable with other recordings. {' '.join(messages)}"))
+    if messages := [say(caution["message"]) for caution in measures["cautions"]]:
+        notes.append(" ".join([say("* Not comparable with other recordings."), *messages]))
     if parts := measures["avqi_parts"]:
         named = (
-            f"{say(each.title)} {say(format_measure(each, parts[each.key]))}" for each in AVQI_PARTS
+            f"{say(each.title)} {format_measure(each, parts[each.key], say)}" for each in AVQI_PARTS
         )
         notes.append(say("AVQI's parts: {parts}.", parts=", ".join(named)))
     if len(measures["held_vowels"]) > 1:
@@ -286,18 +313,19 @@ def measure_notes(measures: Mapping[str, Any], say: Translator = ENGLISH) -> lis
     lines = [line for group in measure_lines(measures).values() for line in group]
     if any(line.value == "undefined" for line in lines):
         notes.append(say("A measure is undefined where Praat finds too few regular cycles."))
-    ranges = (
-        f"The ranges hold 9 in 10 healthy speakers: {reference_speakers()}. Microphone, room, "
-        "loudness and text all move these values."
+    ranges = say(
+        "The ranges hold 9 in 10 healthy speakers: {pvqd} English speakers of PVQD and {svd} "
+        "German speakers of SVD, aged {youngest} to {oldest} (median {median_age}), at 16 kHz. "
+        "Microphone, room, loudness and text all move these values.",
+        **reference_speakers(),
     )
-    return [*notes, say(ranges)]
+    return [*notes, ranges]
 
 
 def held_vowels(measures: Mapping[str, Any], say: Translator = ENGLISH) -> str:
-    names = {"a": "/a/", "other": "another vowel"}
+    names = {"a": "/a/", "other": say("another vowel"), None: say("a vowel")}
     return ", ".join(
-        f"{say(names.get(each['vowel'], 'a vowel'))} {each['phonation_s']:.1f} s"
-        for each in measures["held_vowels"]
+        f"{names[each['vowel']]} {each['phonation_s']:.1f} s" for each in measures["held_vowels"]
     )
 
 

@@ -45,7 +45,7 @@ function refresh() {
   const mixed = (scored || past.scored) && steps.some((step) => step.file && !step.scored);
   for (const step of steps) {
     step.card.classList.toggle("recording", Boolean(step.stop));
-    step.part(".record").textContent = say(step.stop ? "Stop" : step.file ? "Record again" : "Record");
+    step.part(".record").textContent = step.stop ? say("Stop") : step.file ? say("Record again") : say("Record");
     if (!step.stop) step.part(".status").textContent = step.file?.name ?? say("No recording yet");
     // A button that is disabled even for a moment loses the focus.
     step.part(".record").disabled = busy && !step.stop && !step.opening;
@@ -67,7 +67,7 @@ function refresh() {
   analyse.disabled = busy || !chosen || mixed;
   analyse.classList.toggle("primary", !report);
   reset.classList.toggle("primary", Boolean(report));
-  reset.textContent = say(scored ? "Next patient" : "Start over");
+  reset.textContent = scored ? say("Next patient") : say("Start over");
   reset.disabled = busy;
   reset.hidden = !chosen && !past.visit;
   download.hidden = !report;
@@ -138,8 +138,13 @@ function fail(message) {
 
 function choose(step, file) {
   if (!file || isBusy()) return;
-  if (file.size <= page.dataset.maxMb * 1e6) setFile(step, file);
-  else refuse(step, `${file.name}: ${say(page.dataset.tooLarge)}`);
+  const megabytes = page.dataset.maxMb;
+  if (file.size <= megabytes * 1e6) {
+    setFile(step, file);
+  } else {
+    const advice = say("it is larger than {megabytes} MB. Cut out the vowel or the sentence, or save it as FLAC.", { megabytes });
+    refuse(step, `${file.name}: ${advice}`);
+  }
 }
 
 function switchRecording(step, click) {
@@ -155,13 +160,13 @@ async function startRecording(step) {
   steps.forEach((each) => each.part("audio").pause());
   try {
     step.stop = await openMicrophone((seconds, peak) => {
-      step.part(".status").textContent = say(`Recording: ${Math.floor(seconds)} s`);
+      step.part(".status").textContent = say("Recording: {seconds} s", { seconds: Math.floor(seconds) });
       step.part("meter").value = 20 * Math.log10(peak + 1e-6);
       if (seconds >= MAX_RECORDING_S) stopRecording(step);
     });
     setFile(step, null);
   } catch (error) {
-    refuse(step, say(microphoneAdvice(error)));
+    refuse(step, microphoneAdvice(error));
   }
   step.opening = false;
   refresh();
@@ -176,12 +181,12 @@ function stopRecording(step) {
 
 function microphoneAdvice(error) {
   if (!window.isSecureContext) {
-    return "Browsers allow the microphone only on localhost or through HTTPS. Upload a file instead.";
+    return say("Browsers allow the microphone only on localhost or through HTTPS. Upload a file instead.");
   }
   if (error.name === "NotAllowedError") {
-    return "The microphone is blocked. Allow it for this page in the browser, or upload a file.";
+    return say("The microphone is blocked. Allow it for this page in the browser, or upload a file.");
   }
-  return "No microphone could be opened. Check that one is connected and free, or upload a file.";
+  return say("No microphone could be opened. Check that one is connected and free, or upload a file.");
 }
 
 function userChoices() {
@@ -210,11 +215,12 @@ async function requestAnswer(signal) {
       // Read here: while it is sent, a file that has gone would look like a server that is down.
       body.append(field, new Blob([await file.arrayBuffer()]), file.name);
     } catch {
-      return { refusals: { [field]: `${file.name}: ${say("it was moved or changed. Choose it again.")}` } };
+      const advice = say("it was moved or changed. Choose it again.");
+      return { refusals: { [field]: `${file.name}: ${advice}` } };
     }
   }
   const answer = await (await fetch("result", { method: "POST", body, signal })).json();
-  return answer.error ? { failure: `${say("No result.")} ${answer.error.message}` } : answer;
+  return answer.error ? { failure: say("No result.") + " " + answer.error.message } : answer;
 }
 
 // The server's answer, or null if none comes in time, or {} if the user cancels.
@@ -225,7 +231,7 @@ async function awaitAnswer() {
   progress.textContent = say("Analysing…");
   const clock = setInterval(() => {
     const seconds = Math.round((Date.now() - started) / 1000);
-    progress.textContent = `${say("Analysing…")} ${seconds} s`;
+    progress.textContent = say("Analysing…") + ` ${seconds} s`;
     if (seconds >= page.dataset.maxWaitS) giveUp(null);
   }, 1000);
   const request = new AbortController();

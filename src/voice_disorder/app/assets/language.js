@@ -1,32 +1,31 @@
-// The form's own text in the chosen language, by the rule of screening/translation.py. The server
-// supplies TRANSLATIONS, and translates what it sends itself.
+// The page in the chosen language. The server supplies the form's wording in each language as a
+// <template>, and the catalogues for the scripts' own text.
 
-const NUMBER = /(?<![\w.])\d+(?:\.\d+)?/g;
 export const TRANSLATIONS = JSON.parse(document.getElementById("translations").textContent);
 export const language = document.querySelector("select");
 
-export function say(english) {
-  const sentences = english.split(/(?<=\.) (?=[A-Z])/).map((sentence) => {
-    const numbers = sentence.match(NUMBER);
-    const translated = TRANSLATIONS[language.value][sentence.replace(NUMBER, "#")];
-    return translated?.replaceAll("#", () => numbers.shift()) ?? sentence;
-  });
-  return sentences.join(" ");
+export function say(english, fields = {}) {
+  const text = TRANSLATIONS[language.value][english] ?? english;
+  return text.replace(/\{(\w+)\}/g, (_, name) => fields[name]);
 }
 
-// Notes the form's English while it holds no user's text. Returns a function that translates it.
-export function translatorOf(form) {
-  const nodes = [...form.querySelectorAll("[aria-label]")].map((each) =>
+function wordsIn(root) {
+  const nodes = [...root.querySelectorAll("[aria-label]")].map((each) =>
     each.getAttributeNode("aria-label"),
   );
-  const walker = document.createTreeWalker(form, NodeFilter.SHOW_TEXT);
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
   while (walker.nextNode()) nodes.push(walker.currentNode);
-  const originals = nodes.map((node) => [node, node.nodeValue]);
+  return nodes.filter((node) => node.nodeValue.trim());
+}
+
+// Notes the form's own words while it holds no user's text. Returns a function that rewords them
+// in place, so that the takes and all that was typed stay.
+export function translatorOf(form) {
+  const shown = wordsIn(form);
   return () => {
-    form.lang = language.value;
-    for (const [node, text] of originals) node.nodeValue = text.replace(/\S(.*\S)?/, say);
-    for (const prompt of form.querySelectorAll(".prompt [lang]")) {
-      prompt.hidden = prompt.lang !== language.value;
-    }
+    const worded = document.querySelector(`template[lang=${language.value}]`).content;
+    wordsIn(worded).forEach((node, at) => (shown[at].nodeValue = node.nodeValue));
+    document.documentElement.lang = language.value;
+    document.title = form.querySelector("h1").textContent;
   };
 }
