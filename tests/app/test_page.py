@@ -5,6 +5,7 @@ import json
 import struct
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -152,6 +153,13 @@ def test_a_classifier_says_what_it_assumes_and_its_labels_stay_text(tmp_path):
     assert report.count("assumes that there is a disorder") == 1
     assert "&lt;i&gt;palsy" in report and "<i>palsy" not in report
     assert "Model: classes" in report and str(tmp_path) not in report
+
+
+def test_a_studys_own_type_gets_a_step_in_every_language():
+    study = SimpleNamespace(scored_types=["vowel", "ddk"])
+    html = TestClient(build_page(study), "http://127.0.0.1").get("/").text
+    assert 'data-kind="ddk"' in html and 'data-kind="sentence"' not in html
+    assert "ddk from" in html and "ddk von" in html
 
 
 def test_without_praat_the_page_says_how_to_get_it(client, monkeypatch):
