@@ -43,6 +43,18 @@ CREDITS: dict[str, dict[str, str]] = {
         "licence": "free for commercial and other use, by its README",
         "url": "https://openslr.org/101",
     },
+    "speech-commands": {
+        "title": "Speech Commands v0.02",
+        "makers": "P. Warden, Google",
+        "licence": "CC BY 4.0",
+        "url": "https://arxiv.org/abs/1804.03209",
+    },
+    "arabic-commands": {
+        "title": "Arabic Speech Commands",
+        "makers": "A. Ghandoura, F. Hjabo and O. Al Dakkak",
+        "licence": "CC BY 4.0",
+        "url": "https://github.com/abdulkaderghandoura/arabic-speech-commands-dataset",
+    },
     "uams": {
         "title": "Telephone vowels from a study of Parkinson's disease",
         "makers": "F. Prior, T. Virmani, A. Iyer et al., UAMS",
