@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from huggingface_hub.errors import HfHubHTTPError, HTTPError, OfflineModeIsEnabled
 
 HUB_NAME = re.compile(r"(\w[\w.-]*)/(\w[\w.-]*)(?:@([\w./-]+))?", re.ASCII)
+HUB_SCHEME = "hf://"
 # An ending such as .csv or .m4a. Those of Hub names are versions and languages: -v1.5, .en.
 FILE_ENDING = re.compile(r"\.([a-z][a-z0-9]{2,3}|3g\w+|au|gz|7z)$", re.IGNORECASE)
 
@@ -49,6 +50,18 @@ def hub_name(source: str | os.PathLike[str]) -> HubName | None:
         ):
             return None
     return HubName(f"{owner}/{name}", revision)
+
+
+def hub_dataset(source: str | os.PathLike[str]) -> HubName | None:
+    """The dataset that `hf://org/name@revision` means, or else what `hub_name` makes of a text."""
+    if not (isinstance(source, str) and source.startswith(HUB_SCHEME)):
+        return hub_name(source)
+    name = source.removeprefix(HUB_SCHEME).rstrip("/")
+    # The Hub's own addresses have datasets/ before the owner.
+    match = HUB_NAME.fullmatch(name.removeprefix("datasets/")) or HUB_NAME.fullmatch(name)
+    if match is None:
+        raise ValueError(f"{source} names no dataset. Write hf://org/name or hf://org/name@commit.")
+    return HubName(f"{match[1]}/{match[2]}", match[3])
 
 
 def pipeline_without_typos(

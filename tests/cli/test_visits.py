@@ -27,9 +27,9 @@ def test_a_bare_folder_gives_a_page_per_patient_and_a_row_per_later_visit(tmp_pa
     assert float(improved["vowel_cpps_db_change"]) > float(improved["noise"])
     assert stable["verdict"] == "unchanged"
     pages = {file.stem: file.read_text(encoding="utf-8") for file in output.glob("*.html")}
-    assert pages.keys() == {"P01", "P02", "P03_pre"}
+    assert pages.keys() == {"P01", "P02", "P03"}
     assert "Besser" in pages["P01"] and "<line" in pages["P01"] and "Tag zu Tag" in pages["P01"]
-    assert "nur einen Termin" in pages["P03_pre"]
+    assert "nur einen Termin" in pages["P03"]
     assert run(folder, output, tiny_model) == 1 and changes(output) == [improved, stable]
 
 

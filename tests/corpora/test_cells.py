@@ -1,6 +1,6 @@
 import pytest
 
-from voice_disorder.corpora.clinic.cells import parse_dates, typed_column
+from voice_disorder.corpora.importing.cells import parse_dates, typed_column
 
 
 @pytest.mark.parametrize(

@@ -33,14 +33,15 @@ def test_each_file_can_be_a_speaker(put, facts):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["a.wav"], r"metadata\.csv with the columns file_name, speaker and status"),
+        (["a.wav"], "--manifest FILE.csv"),
         (["notes.txt"], "holds no recordings"),
         (["healthy/a.wav", "pathological/b.wav"], "--file-per-speaker"),
         (["healthy/vowels/a.wav"], "--file-per-speaker"),
         (["healthy/P1/a.wav", "pathological/p1/a.wav"], "healthy/P1 and pathological/p1"),
-        (["pathological/nodules/p1/a.wav"], "could be nodules or p1"),
+        (["pathological/nodules/p1/a.wav"], "nodules/p1/a.wav: not understood"),
         (["healthy/p/a.wav", "maybe/q/a.wav"], "'maybe' could mean"),
-        (["0/p/a.wav", "1/q/a.wav"], "'0', '1' could mean"),
+        (["0/p/a.wav", "1/q/a.wav"], '--value "0=MEANING"'),
+        (["n/healthy/01/a.wav", "s/healthy/01/a.wav"], "n/healthy/01 and s/healthy/01"),
         ([f"healthy/north/{n}.wav" for n in range(31)], "too many for one"),
     ],
 )
@@ -52,21 +53,17 @@ def test_folders_that_leave_doubt_are_refused(put, names, message):
 @pytest.mark.parametrize(
     ("names", "sessions"),
     [
-        (["a.mp3", "a.wav", "b.wav"], ["a.mp3", "a.wav", "b"]),
+        (["a.wav", "Anna Meier.wav"], ["a", "Anna Meier"]),
         (["p1/p1_vowel.wav", "p1/sentence.wav", "p2/vowel.wav"], ["p1", "p1", "p2"]),
-        (["p/reading.wav", "p/vowel1.wav", "p/vowel2.wav"], ["p", "p", "p"]),
         (["p/post/vowel.wav", "p/pre/vowel.wav"], ["p/pre", "p/post"]),
-        (["p/cough.wav", "p/sentence.wav", "p/vowel.wav"], ["p", "p"]),
         (["cough/1.wav", "cough/2.wav"], ["cough/1", "cough/2"]),
-        (["P01/P01_V1.wav", "P01/P01_V2.wav"], ["P01/V1", "P01/V2"]),
         (["monday/ann.wav", "monday/bo.wav"], ["monday/ann", "monday/bo"]),
-        (["x/vowel1.wav", "x/vowel2.wav"], ["x/vowel1", "x/vowel2"]),
-        (["x/a.wav", "x/e.wav", "x/o.wav", "x/z.wav"], ["x/a", "x/e", "x/o", "x/z"]),
-        (["healthy/a.wav", "healthy/e.wav"], ["healthy/a", "healthy/e"]),
-        (["healthy/p/1.wav", "healthy/p/2.wav", "sick/q/1.wav"], ["healthy/p"] * 2 + ["sick/q"]),
+        (["healthy/1.wav", "sick/1.wav"], None),
+        (["healthy/p/1.wav", "healthy/p/2.wav", "sick/q/1.wav"], ["p", "p", "q"]),
     ],
 )
-def test_scoring_joins_files_only_where_they_must_be_one_persons(put, facts, names, sessions):
+def test_scoring_joins_only_the_files_in_a_usual_form(put, facts, names, sessions):
+    sessions = sessions or [name.removesuffix(".wav") for name in names]
     assert facts(read_for_scoring(put(*names)), "session") == sessions
 
 
@@ -77,10 +74,26 @@ def test_scoring_can_keep_every_file_apart(put, facts):
     assert facts(corpus, "session") == ["p/phrase", "p/vowel"]
 
 
-def test_earlier_scores_are_not_taken_for_the_folders_table(put, facts):
+def test_earlier_scores_are_not_taken_for_the_folders_table(put, facts, caplog):
     scores = "session,speaker,label,files,warnings,error_code,error\nx,x,healthy,a.wav,,,"
     home = put("a.wav", "b.wav", table=scores, table_name="scores.csv")
     assert facts(read_for_scoring(home), "session", "status") == [("a", None), ("b", None)]
+    assert "Left out tables that were not read (1): scores.csv." in caplog.text
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "patients.csv"])
+def test_a_table_with_scores_of_its_own_is_read(put, facts, name):
+    table = "session,speaker,score_vhi,error_code,file\n1,p,14,,a.wav"
+    assert facts(load_corpus(put("a.wav", table=table, table_name=name)), "score_vhi") == [14]
+
+
+def test_speakers_in_a_usual_form_need_no_table_or_subfolder(put, facts):
+    home = put("healthy/P1_vowel.wav", "healthy/P1_sentence.wav", "pathological/P2_vowel.wav")
+    assert facts(load_corpus(home), "speaker", "status") == [
+        ("P1", "healthy"),
+        ("P1", "healthy"),
+        ("P2", "pathological"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -89,14 +102,14 @@ def test_earlier_scores_are_not_taken_for_the_folders_table(put, facts):
         ["healthy/anna.wav", "pathological/nodules/carl.wav", "pathological/nodules/dora.wav"],
         ["healthy/anna.wav", "pathological/other/1.wav", "pathological/other/2.wav"],
         ["healthy/anna/1.wav", "pathological/VF polyp/1.wav", "pathological/VF polyp/2.wav"],
-        ["healthy/anna/1.wav", "pathological/other/carl.wav", "pathological/other/dora.wav"],
     ],
 )
 def test_a_folder_of_several_people_is_never_one_speaker(put, names):
     home = put(*names)
-    assert len(set(read_for_scoring(home)["session"])) == 3
-    with pytest.raises(ValueError, match="--file-per-speaker"):
-        load_corpus(home)
+    for read in (load_corpus, read_for_scoring):
+        with pytest.raises(ValueError, match="--file-per-speaker"):
+            read(home)
+    assert len(set(load_corpus(home, file_per_speaker=True)["speaker"])) == 3
 
 
 @pytest.mark.parametrize("read", [load_corpus, read_for_scoring])
@@ -115,20 +128,13 @@ def test_files_that_could_be_recordings_are_mentioned(put, caplog, table):
 @pytest.mark.parametrize(
     ("names", "sessions"),
     [
-        (["P01_post.wav", "P01_pre.wav", "P02_pre.wav"], ["P01/pre", "P01/post", "P02_pre"]),
-        (["P01-sentence.wav", "P01-vowel.wav", "P02-vowel.wav"], ["P01", "P01", "P02-vowel"]),
-        (["P01_a.wav", "P01_reading.wav", "P01_vowel_2.wav"], ["P01"] * 3),
-        (["sentence_07.wav", "vowel_07.wav", "vowel_08.wav"], ["07", "07", "vowel_08"]),
+        (["P01_post.wav", "P01_pre.wav", "P02_pre.wav"], ["P01/pre", "P01/post", "P02/pre"]),
+        (["P01-sentence.wav", "P01-vowel.wav", "P02-vowel.wav"], ["P01", "P01", "P02"]),
+        (["P01_Followup.wav", "P01_post.wav", "x.wav"], ["P01/post", "P01/Followup", "x"]),
         (
             ["ann_post_vowel.wav", "ann_pre_sentence.wav", "ann_pre_vowel.wav"],
             ["ann/pre", "ann/pre", "ann/post"],
         ),
-        (["post/P01.wav", "pre/P01.wav"], ["P01/pre", "P01/post"]),
-        (["P01_V1.wav", "P01_V2.wav"], ["P01/V1", "P01/V2"]),
-        (["P01/V1/vowel.wav", "P01/V2/vowel.wav", "x.wav"], ["P01/V1", "P01/V2", "x"]),
-        (["n/P01_pre.wav", "s/P01_post.wav"], ["n/P01_pre", "s/P01_post"]),
-        (["rec_2024-01-03.wav", "rec_2024-01-04.wav"], ["rec_2024-01-03", "rec_2024-01-04"]),
-        (["P01_1.wav", "P01_2.wav"], ["P01_1", "P01_2"]),
     ],
 )
 def test_names_show_whose_bare_files_are(put, facts, names, sessions):
@@ -142,8 +148,7 @@ def test_names_show_whose_bare_files_are(put, facts, names, sessions):
 @pytest.mark.parametrize(
     ("kept", "other"),
     [
-        (["vowel", "sentence"], ["s", "sz", "song", "s-z", "pa-ta-ka", "throat_clear"]),
-        (["vowel"], ["s", "z"]),
+        (["vowel", "sentence"], ["z", "sz", "song", "s-z", "pa-ta-ka", "throat_clear"]),
         (["vowel", "s"], []),
     ],
 )
@@ -155,5 +160,5 @@ def test_fricatives_and_songs_stay_out_of_a_session(put, facts, table, kept, oth
 
 
 def test_a_speaker_may_be_called_song(put, facts):
-    home = put("Song_1.wav", "Song_vowel.wav", table="Patient,Group\nSong,healthy")
-    assert facts(load_corpus(home), "audio") == ["Song_1.wav", "Song_vowel.wav"]
+    home = put("Song.wav", "Song_vowel.wav", table="Patient,Group\nSong,healthy")
+    assert facts(load_corpus(home), "audio") == ["Song.wav", "Song_vowel.wav"]

@@ -9,7 +9,8 @@ from loopback_hub import running_hub
 
 from voice_disorder.cli.main import main
 from voice_disorder.corpora import TableOptions, load_corpus, own_split, read_for_scoring
-from voice_disorder.corpora.hub import load_pushed_corpus, read_splits
+from voice_disorder.corpora.dataset import as_reading
+from voice_disorder.corpora.hub import load_pushed_corpus, read_pushed_corpus, read_splits
 
 
 def split(label, speaker):
@@ -20,27 +21,32 @@ def split(label, speaker):
     )
 
 
+def read_as_table(splits, options):
+    findings = read_splits(splits, "org/voices", options)
+    return as_reading(findings, "org/voices", scoring=False).dataset
+
+
 def test_any_audio_dataset_is_read_like_a_table():
     label = ClassLabel(names=["patient", "control"])
     splits = {"train": split(label, "01"), "test": split(label, "02")}
     with pytest.raises(ValueError, match="no speaker column"):
-        read_splits(splits, "org/voices", TableOptions(), scoring=False)
+        read_as_table(splits, TableOptions())
     options = TableOptions(columns={"speaker": "who"})
-    corpus = read_splits(splits, "org/voices", options, scoring=False).dataset
+    corpus = read_as_table(splits, options)
     assert [(row["speaker"], row["status"], row["audio"]["bytes"]) for row in corpus] == [
         ("org/voices:01", "pathological", b"01"),
         ("org/voices:02", "pathological", b"02"),
     ]
     assert own_split(corpus).to_dict() == {"org/voices:01": "train", "org/voices:02": "test"}
     with pytest.raises(ValueError, match="'0' could mean"):
-        read_splits({"train": split(Value("int8"), "01")}, "org/voices", options, scoring=False)
+        read_as_table({"train": split(Value("int8"), "01")}, options)
 
 
 @pytest.mark.parametrize("scoring", [False, True])
 def test_a_pushed_corpus_gives_its_real_rows(clinic, scoring):
     real = load_corpus(clinic)
     splits = {"real": real, "augmented": real.select([0])}
-    reading = read_splits(splits, "org/voices", TableOptions(), scoring=scoring)
+    reading = read_pushed_corpus(splits, TableOptions(), scoring=scoring)
     assert reading.dataset.to_list() == real.to_list()
     assert reading.left_out == {"derived splits": ["augmented (1)"]}
 
@@ -66,9 +72,36 @@ def test_an_audio_folder_on_the_hub_reads_like_a_local_one(put, folder, tmp_path
     )
     with running_hub(tmp_path / "hf-home") as hub:
         hub.serve("org/voices", folder, kind="dataset")
-        (row,) = read("org/voices")
+        (row,) = read("hf://org/voices")
     assert (row["speaker"], row["status"]) == ("org/voices:p", "healthy")
     assert (row["audio"]["bytes"] or Path(row["audio"]["path"]).read_bytes()) == b"train/a.wav"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "inspect {}",
+        "predict {}",
+        "visits {} --output out",
+        "train --data {} --output out",
+        "evaluate {} --output out",
+        "calibrate {} --output out",
+        "push {} org/name",
+    ],
+)
+def test_a_command_asks_the_hub_only_for_a_name_with_hf(line, tmp_path, monkeypatch, capsys):
+    asked = []
+
+    def download(name, *_):
+        asked.append(name)
+        raise OSError("no network")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("voice_disorder.corpora.hub._download", download)
+    assert main(line.format("patients/mueller-anna").split()) == 1
+    assert asked == [] and "hf://org/name" in capsys.readouterr().err
+    assert main(line.format("hf://org/voices@main").split()) == 1
+    assert asked == ["org/voices"]
 
 
 def test_a_damaged_copy_of_a_hub_dataset_is_made_again(folder, tmp_path, cache):

@@ -1,7 +1,7 @@
 import pytest
 
 from voice_disorder.corpora import load_corpus
-from voice_disorder.corpora.clinic.meanings import Meanings
+from voice_disorder.corpora.importing.meanings import Meanings
 
 DIAGNOSES = {
     "healthy": ["Controls (age matched)", "Kontrollgruppe", "contrôle", "controllo"],

@@ -23,13 +23,12 @@ def test_a_name_that_everyone_has_is_sought_in_the_speakers_own_folder(put, fold
     [
         ("healthy/01.wav", "P1,C:\\rec\\pathological\\01.wav,patient,", False),
         ("healthy/01.wav", "P1,C:\\rec\\pathological\\01.wav,,", False),
-        ("healthy/01.wav", "P1,01.wav,patient,", False),
-        ("P9/a.wav", "P1,a.wav,patient,", False),
+        ("P9/a.wav", "P1,a.wav,patient,\nP9,,,", False),
         ("P1/pre/a.wav", "P1,a.wav,patient,post", False),
         ("pre/a.wav", "P1,C:\\post\\a.wav,patient,", False),
-        ("healthy/01.wav", "P1,C:\\rec\\controls\\01.wav,control,", True),
+        ("healthy/01.wav", "P1,C:\\rec\\Healthy\\01.wav,control,", True),
         ("patients/a.wav", "P1,a.wav,control,", True),
-        ("audio/a.wav", "P1,C:\\rec\\pathological\\a.wav,patient,", True),
+        ("a.wav", "P1,C:\\rec\\pathological\\a.wav,patient,", True),
         ("P1/pre/a.wav", "P1,a.wav,patient,pre-op", True),
         ("1/17.wav", "17,17.wav,patient,\n1,,,", True),
     ],
@@ -37,6 +36,12 @@ def test_a_name_that_everyone_has_is_sought_in_the_speakers_own_folder(put, fold
 def test_a_namesake_is_taken_only_if_its_folders_fit_the_row(put, folder, name, row, is_found):
     put(name, table=f"Patient ID,File,Group,Visit\n{row}")
     assert found(load_corpus(folder), folder) == [name if is_found else None]
+
+
+def test_a_namesake_in_the_other_classs_folder_is_refused(put):
+    table = "Patient,File,Group\nP1,01.wav,patient"
+    with pytest.raises(ValueError, match="lies among the healthy"):
+        load_corpus(put("healthy/01.wav", "pathological/02.wav", table=table))
 
 
 def test_scoring_never_gives_one_file_to_two_speakers(put):

@@ -3,27 +3,44 @@ import pytest
 from voice_disorder.corpora import load_corpus
 
 
-@pytest.mark.parametrize(
-    ("ids", "speakers"),
-    [
-        (["P05_pre", "P05_post"], ["P05", "P05"]),
-        (["ben_visit1", "ben_visit2"], ["ben", "ben"]),
-        (["P05", "P05 (post-op)"], ["P05", "P05"]),
-        (["P05_T1", "P05_T2"], ["P05", "P05"]),
-        (["Anna Post", "Ben Post"], None),
-        (["C_12M", "C_13M"], None),
-        (["MS_19850312", "MS_19900101"], None),
-        (["2024-01-03_01", "2024-01-04_01"], None),
-        (["T1", "T2"], None),
-    ],
-)
-@pytest.mark.parametrize("has_table", [True, False])
-def test_an_id_that_spells_a_visit_is_still_one_person(put, facts, ids, speakers, has_table):
+def with_ids(put, ids, has_table):
     names = [f"pathological/{text}/a.wav" for text in ids]
     table = "\n".join(["speaker,file", *map(",".join, zip(ids, names, strict=True))])
-    corpus = load_corpus(put(*names, table=table if has_table else None))
-    assert facts(corpus, "speaker") == (speakers or ids)
-    assert len(set(corpus["session"])) == 2
+    return put(*names, table=table if has_table else None)
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["P05_post", "P05_pre"],
+        ["ben_visit1", "ben_visit2"],
+        ["P05", "P05 (post-op)"],
+        ["P05_T1", "P05_T2"],
+    ],
+)
+def test_ids_that_may_be_one_persons_visits_are_asked_about(put, facts, ids, has_table):
+    home = with_ids(put, ids, has_table)
+    with pytest.raises(ValueError, match="may be one person's visits"):
+        load_corpus(home)
+    apart = {"columns": {"speaker": "speaker"}} if has_table else {"pattern": "{speaker}/*"}
+    assert facts(load_corpus(home, **apart), "speaker") == ids
+
+
+@pytest.mark.parametrize("has_table", [True, False])
+@pytest.mark.parametrize(
+    "ids",
+    [
+        ["Anna Post", "Ben Post"],
+        ["C_12M", "C_13M"],
+        ["MS_19850312", "MS_19900101"],
+        ["2024-01-03_01", "2024-01-04_01"],
+        ["T1", "T2"],
+        ["so762_2014", "so762_2027"],
+    ],
+)
+def test_other_ids_are_taken_as_they_are(put, facts, ids, has_table):
+    assert facts(load_corpus(with_ids(put, ids, has_table)), "speaker") == ids
 
 
 @pytest.mark.parametrize("ids", [(1, 2, 4, 5), (101, 102, 103, 104)])

@@ -11,8 +11,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from voice_disorder.corpora import TableOptions, load_corpus
-from voice_disorder.corpora.clinic import sheet as sheets
 from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing import sheet as sheets
 
 SEEDED = settings(
     derandomize=True,

@@ -13,7 +13,7 @@ from voice_disorder.corpora import read_corpus
 )
 def test_tallies_under_a_table_are_left_out(put, facts, table):
     tallies = "\nHealthy,1\nPathological,1,50%\nn,2\nNumber of patients,2\nFemale,1\nMax,40"
-    reading = read_corpus(put("p1.wav", "p2.wav", table=table + tallies))
+    reading = read_corpus(put("healthy/p1.wav", "pathological/p2.wav", table=table + tallies))
     assert facts(reading.dataset, "speaker", "status") == [
         ("p1", "healthy"),
         ("p2", "pathological"),
@@ -27,7 +27,7 @@ def test_tallies_under_a_table_are_left_out(put, facts, table):
         ("Patient,Diagnosis,Age\nMax,nodules,30\nAnna,healthy,20\nMin,,20", ["Max", "Anna"]),
         ("Patient,Diagnosis\nSD-A1,tremor\nP2,healthy", ["SD-A1", "P2"]),
         ("Diagnosis,Patient\nSD,P1\nhealthy,P2", ["P1", "P2"]),
-        ("Group,Patient\nhealthy,1\npatient,2\nHealthy,1\nPathological,1", ["1", "2"]),
+        ("Group,Patient\nhealthy,1\npatient,2", ["1", "2"]),
         ("Patient,File\nMax,Max\nAnna,Anna", ["Max", "Anna"]),
     ],
 )

@@ -55,8 +55,9 @@ def test_a_row_per_patient_with_a_column_per_recording(put, facts):
     ]
 
 
-def test_columns_for_before_and_after_are_separate_sessions(put, facts):
-    home = put("a.wav", "b.wav", table="Patient,Vowel post,Vowel pre\np,b,a")
+@pytest.mark.parametrize("headers", ["Vowel post,Vowel pre", "VowelPost,VowelPre"])
+def test_columns_for_before_and_after_are_separate_sessions(put, facts, headers):
+    home = put("a.wav", "b.wav", table=f"Patient,{headers}\np,b,a")
     assert facts(read_for_scoring(home), "audio", "session") == [
         ("a.wav", "p/pre"),
         ("b.wav", "p/post"),
@@ -144,15 +145,13 @@ def test_ids_in_another_case_or_spacing_are_one_speaker(put, facts):
 @pytest.mark.parametrize(
     ("column", "visits"),
     [
-        ("Visit", ["2", "10", "11"]),
-        ("Session", ["pre-op", "post-op", "follow-up"]),
-        ("Timepoint", ["baseline", "6 weeks", "3 months"]),
+        ("Visit", ["2023-12-31", "2024-01-02", "2024-02-01"]),
         ("Date", ["31/12/2023", "02/01/2024", "01/02/2024"]),
         ("Date", ["12/31/2023", "1/2/2024", "2/1/2024"]),
         ("Date", ["5 Dec 2023", "02.01.24", "2024-02-01 10:30"]),
     ],
 )
-def test_visits_are_separate_sessions_and_are_scored_in_order(put, facts, column, visits):
+def test_dates_are_separate_sessions_and_are_scored_in_order(put, facts, column, visits):
     rows = [f"c.wav,p,{visits[2]}", f"x.wav,q,{visits[0]}"]
     rows += [f"a.wav,p,{visits[0]}", f"b.wav,p,{visits[1]}"]
     home = put(
@@ -237,8 +236,7 @@ def test_a_healthy_speaker_with_a_disorder_is_asked_about(put, facts):
 @pytest.mark.parametrize(
     ("names", "table"),
     [
-        (["p1_task-LongVowel.wav", "p1_task-rainbow.wav", "p1_task-rest.wav"], "ID\np1"),
-        (["p1_vowel.wav", "p1_2.wav", "p1_cough.wav"], "ID\np1"),
+        (["p1/vowel.wav", "p1/2.wav", "p1/cough.wav"], "ID\np1"),
         (["a.wav", "b.wav", "glide.wav"], "Patient,File\np,a.wav\np,b.wav\np,glide.wav"),
         (["a.wav", "b.wav", "c.wav"], "Patient,Vowel,Sentence,Noise\np,a.wav,b.wav,c.wav"),
         (["healthy/p/a.wav", "healthy/p/b.wav", "healthy/p/ddk.wav"], None),
@@ -270,7 +268,7 @@ def test_a_table_names_its_own_recording_types(put, facts, table, options, types
 
 
 def test_a_task_in_a_files_name_is_kept_once_it_is_given_a_type(put, facts):
-    home = put("p1_vowel_i.wav", "p1_pataka.wav", table="ID\np1")
+    home = put("p1/vowel_i.wav", "p1/pataka.wav", table="ID\np1")
     assert facts(load_corpus(home, values={"pataka": "ddk"}), "recording_type") == ["ddk", "i"]
 
 

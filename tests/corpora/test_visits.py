@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from voice_disorder.corpora import load_corpus, read_corpus, read_for_scoring
+from voice_disorder.corpora import TableOptions, load_corpus, read_corpus, read_for_scoring
 
 FILES = ("a.wav", "b.wav", "c.wav", "d.wav")
 HALF_EMPTY = (
@@ -22,7 +22,7 @@ def test_cells_merged_downwards_hold_for_every_row(put, facts):
 
 @pytest.mark.parametrize("column", [("Visit", "pre", "post"), ("Date", "2024-01-03", "2024-06-03")])
 def test_empty_visits_among_stated_ones_are_refused(put, column):
-    with pytest.raises(ValueError, match="no visit or date in row 3, 5"):
+    with pytest.raises(ValueError, match="no visit or date for row 3, row 5"):
         read_for_scoring(put(*FILES, table=HALF_EMPTY.format(*column)))
 
 
@@ -32,16 +32,13 @@ def test_empty_visits_among_stated_ones_are_refused(put, column):
         ("p,a.wav,pre,2024-01-03\np,b.wav,,2024-01-03", ["p/pre", "p/pre"]),
         ("p,a.wav,pre,2024-01-03\np,b.wav,pre,", ["p/pre", "p/pre"]),
         ("p,a.wav,pre,\nq,b.wav,,\nq,c.wav,,", ["p/pre", "q", "q"]),
-        ("p,a.wav,,2024-01-03\np,b.wav,,", ["p/2024-01-03", "p"]),
-        ("p,a.wav,pre,\np,post.wav,,", ["p/pre", "p/post"]),
-        (
-            "p,pre.wav,,2024-01-03\np,post.wav,,2024-01-03",
-            ["p/2024-01-03/pre", "p/2024-01-03/post"],
-        ),
+        ("p,a.wav,pre,\np,p_post.wav,,", ["p/pre", "p/post"]),
+        ("p,p_pre.wav,,2024-01-03\np,p_post.wav,,2024-01-03", ["p/pre", "p/post"]),
+        ("p,a.wav,x,2024-01-03\np,b.wav,X,2024-02-03", ["p/x/2024-01-03", "p/x/2024-02-03"]),
     ],
 )
 def test_empty_visits_that_leave_no_doubt_are_read(put, facts, rows, sessions):
-    home = put(*FILES, "pre.wav", "post.wav", table=f"Patient,File,Visit,Date\n{rows}")
+    home = put(*FILES, "p_pre.wav", "p_post.wav", table=f"Patient,File,Visit,Date\n{rows}")
     assert facts(load_corpus(home), "session") == sessions
 
 
@@ -56,8 +53,6 @@ def test_empty_visits_that_leave_no_doubt_are_read(put, facts, rows, sessions):
         ("Visit type", "initial", "review", 2),
         ("Appointment", "1", "2", 2),
         ("Pre/Post", "pre", "post", 2),
-        ("When", "pre-op", "6 months", 2),
-        ("Assessment date", "01/02/2024", "01/02/2024", 1),
         ("Date of birth", "1980-01-03", "1980-03-01", 1),
         ("Date of surgery", "2024-01-03", "2024-06-03", 1),
         ("Rate", "44100", "48000", 1),
@@ -84,65 +79,117 @@ def test_an_unused_column_that_may_divide_a_session_is_asked_about(put, table, n
 
 
 @pytest.mark.parametrize(
-    ("headers", "sessions"),
+    ("headers", "visits"),
     [
-        ("Post-op 1 month,Post-op 6 months", 2),
-        ("Vowel T1,Vowel T2", 2),
-        ("Follow-up 1,Follow-up 2", 2),
-        ("Vowel 2023,Vowel 2024", 2),
-        ("Vowel T1,Sentence T1", 1),
-        ("Vowel 1,Vowel 2", 1),
-        ("V1,V2", 1),
+        ("Post-op 1 month,Post-op 6 months", "Post-op 1 month,Post-op 6 months"),
+        ("Vowel T1,Vowel T2", "T1,T2"),
+        ("Follow-up 1,Follow-up 2", "follow-up 1,follow-up 2"),
+        ("Vowel 2023,Vowel 2024", "2023,2024"),
+        ("vowel_bl,vowel_fu", "bl,fu"),
     ],
 )
-def test_visits_in_headers(put, headers, sessions):
+def test_visits_in_headers_are_read_once_they_are_named(put, facts, headers, visits):
     home = put(*FILES, table=f"Patient,{headers}\np,a.wav,b.wav")
-    assert len(set(load_corpus(home)["session"])) == sessions
+    with pytest.raises(ValueError, match="--visits"):
+        load_corpus(home)
+    assert facts(load_corpus(home, visits=visits), "visit") == visits.split(",")
+    assert len(set(load_corpus(home, columns={"visit": ""})["session"])) == 1
 
 
-@pytest.mark.parametrize(
-    ("names", "sessions"),
-    [
-        (["P1_post_6m.wav", "P1_post_1m.wav"], ["P1/post 1 month", "P1/post 6 months"]),
-        (["P1_T1.wav", "P1_T2.wav"], ["P1/T1", "P1/T2"]),
-        (["P1_12.03.2024.wav", "P1_15.09.2023.wav"], ["P1/2023-09-15", "P1/2024-03-12"]),
-        (["P1_sentence_1a.wav", "P1_sentence_1d.wav"], ["P1", "P1"]),
-    ],
-)
-def test_visits_in_names(put, facts, names, sessions):
-    assert facts(read_for_scoring(put(*names, table="Patient\nP1")), "session") == sessions
+@pytest.mark.parametrize("headers", ["Vowel T1,Sentence T1", "Vowel 1,Vowel 2"])
+def test_headers_of_one_visit_are_one_session(put, facts, headers):
+    home = put(*FILES, table=f"Patient,{headers}\np,a.wav,b.wav")
+    assert facts(load_corpus(home), "session") == ["p", "p"]
+
+
+def listing(put, header, *cells):
+    rows = [f"p,{number}.wav,{text}" for number, text in enumerate(cells)]
+    return put(table="\n".join([f"Patient,File,{header}", *rows]))
+
+
+def scored_visits(source, **options):
+    return list(read_for_scoring(source, TableOptions(**options))["visit"])
 
 
 @pytest.mark.parametrize(
     "visits",
     [
-        ["baseline", "3 month follow-up", "12 months"],
-        ["2 weeks pre-op", "pre-op", "5 weeks", "1.5 months", "1 year", "1 year 6 months"],
-        ["pre", "10d", "month 1", "3m", "follow-up"],
-        ["T0", "T1", "T10"],
+        ["pre", "week 2", "week 4", "post"],
+        ["Baseline", "Week 4", "Follow-up 2 weeks"],
+        ["Cycle 1 Day 1", "Cycle 1 Day 15", "Cycle 2 Day 1"],
+        ["session 1", "1 month", "post-therapy"],
+        ["zeta", "alpha"],
     ],
 )
-def test_visits_are_listed_by_the_time_that_has_passed(put, visits):
-    rows = [f"p,{number}.wav,{visit}" for number, visit in enumerate(reversed(visits))]
-    home = put(table="\n".join(["Patient,File,Visit", *rows]))
-    assert list(read_for_scoring(home)["visit"]) == visits
+def test_visits_without_dates_are_in_the_tables_order(put, visits):
+    assert scored_visits(listing(put, "Visit", *visits)) == visits
 
 
 @pytest.mark.parametrize(
-    ("column", "cell", "own", "other"),
+    "visits",
     [
-        ("Visit", "pre", "P2_preop.wav", "P1_post.wav"),
-        ("Visit", "1", "P2_1.wav", "P1/visit2/a.wav"),
-        ("Visit", "post-op 1 month", "P2_post.wav", "P1_post_6m.wav"),
-        ("Date", "2024-01-03", "export_2024-09-01/P2.wav", "P1_2024-06-03.wav"),
-        ("Task", "vowel", "P2.wav", "P1_sentence.wav"),
+        ["post", "pre"],
+        ["Follow-up", "x", "Pre-op"],
+        ["week 12", "week 4"],
+        ["2", "1"],
+        ["3 months", "Baseline"],
     ],
 )
-def test_a_file_never_gets_a_row_that_its_name_contradicts(put, facts, column, cell, own, other):
-    table = f"Patient,{column},Group\nP1,{cell},patient\nP2,{cell},control"
-    reading = read_corpus(put(own, other, table=table))
-    assert facts(reading.dataset, "speaker") == ["P2"]
-    assert list(reading.left_out.values()) == [[other], ["P1"]]
+def test_a_table_whose_names_contradict_its_order_is_asked_about(put, visits):
+    home = listing(put, "Visit", *visits)
+    with pytest.raises(ValueError, match=f"{visits[0]} before {visits[-1]}.*--visits"):
+        read_for_scoring(home)
+    assert scored_visits(home, visits=visits[::-1]) == visits[::-1]
+    assert len(load_corpus(home)) == len(visits)
+
+
+def test_dates_come_first_and_the_table_orders_one_day(put):
+    home = listing(put, "Visit,Date", "c,2024-03-01", "b,2024-01-01", "a,2024-01-01")
+    assert scored_visits(home) == ["b", "a", "c"]
+    assert scored_visits(home, visits="c,a,b") == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "options", "reason"),
+    [
+        ("Visit,Date", ["a,2024-03-01", "b,", "c,2024-01-01"], {}, "dates contradict"),
+        ("Visit", ["a", "b"], {"visits": "a,c"}, "not all among --visits"),
+        ("Visit,Visit order", ["a,1", "b,1"], {}, "a number of their own"),
+        ("Visit,Visit order", ["a,", "b,"], {}, "no known order"),
+        ("Date,Visit order", ["2024-03-01,1", "2024-01-01,2"], {}, "one order by date"),
+    ],
+)
+def test_an_order_that_is_in_doubt_is_asked_about(put, header, rows, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        scored_visits(listing(put, header, *rows), **options)
+
+
+@pytest.mark.parametrize("visits", [["pre", "post", "follow-up"], ["2", "10"]])
+def test_a_folders_usual_visits_need_no_order(put, visits):
+    home = put(*(f"P1_{visit}.wav" for visit in visits))
+    assert scored_visits(home, pattern="{speaker}_{visit}") == visits
+
+
+@pytest.mark.parametrize("visits", [["pre", "week4", "post"], ["pre", "2"], ["T1", "T2"]])
+def test_a_folders_other_visits_are_asked_about(put, visits):
+    home = put(*(f"P1_{visit}.wav" for visit in visits))
+    with pytest.raises(ValueError, match="--pattern"):
+        read_for_scoring(home)
+    with pytest.raises(ValueError, match=r"no known order.*--visits"):
+        scored_visits(home, pattern="{speaker}_{visit}")
+    assert scored_visits(home, visits=visits) == visits
+
+
+@pytest.mark.parametrize("field", ["{date}", "{visit:.+}"])
+def test_an_ambiguous_date_in_a_name_is_asked_about(put, facts, field):
+    home, pattern = put("P1_01-02-2024.wav", "P1_02-01-2024.wav"), "{speaker}_" + field
+    with pytest.raises(ValueError, match="could be 2024-01-02 or 2024-02-01"):
+        read_for_scoring(home, TableOptions(pattern=pattern))
+    options = TableOptions(pattern=pattern, values={"01-02-2024": "2024-02-01"})
+    assert facts(read_for_scoring(home, options), "audio", "date") == [
+        ("P1_02-01-2024.wav", "2024-01-02"),
+        ("P1_01-02-2024.wav", "2024-02-01"),
+    ]
 
 
 def test_a_date_without_its_format_is_read_under_any_date_header(put, facts):
@@ -151,7 +198,7 @@ def test_a_date_without_its_format_is_read_under_any_date_header(put, facts):
 
 
 def test_scoring_takes_an_unreadable_date_as_the_visits_name(put, facts):
-    table = "Patient,File,Date\np,a.wav,2024-06-03\np,b.wav,March 2024\np,c.wav,2024-01-03"
+    table = "Patient,File,Date\np,a.wav,2024-01-03\np,b.wav,March 2024\np,c.wav,2024-06-03"
     assert facts(read_for_scoring(put(*FILES, table=table)), "session", "date") == [
         ("p/2024-01-03", "2024-01-03"),
         ("p/March 2024", None),
@@ -159,112 +206,78 @@ def test_scoring_takes_an_unreadable_date_as_the_visits_name(put, facts):
     ]
 
 
+def coded(put, header, first, second):
+    return put(*FILES, table=f"Patient,File,{header}\np,a.wav,{first}\np,b.wav,{second}")
+
+
 @pytest.mark.parametrize(
-    ("header", "first", "second", "sessions"),
+    "column",
     [
-        ("redcap_event_name", "baseline_arm_1", "month_3_arm_1", 2),
-        ("redcap_repeat_instance", "1", "2", 2),
-        ("Study phase", "A", "B", 2),
-        ("Wave", "1", "2", 2),
-        ("Code 2", "V1", "V2", 2),
-        ("Moment", "BL", "FU1", 2),
-        ("cond", "ON", "OFF", 2),
-        ("L-Dopa", "on", "off", 2),
-        ("Medication", "0", "1", 2),
-        ("Session notes", "quiet", "door slammed", 1),
-        ("Phase", "vowel", "reading", 1),
-        ("Take", "V1", "V2", 1),
-        ("Time", "10:00", "10:05", 1),
+        ("Study phase", "A", "B"),
+        ("Wave", "1", "2"),
+        ("When", "pre-op", "6 months"),
+        ("Moment", "BL", "FU1"),
+        ("L-Dopa", "on", "off"),
+        ("arm", "placebo", "drug"),
     ],
 )
-def test_coded_visits_in_columns(put, header, first, second, sessions):
-    table = f"Patient,File,{header}\np,a.wav,{first}\np,b.wav,{second}"
-    assert len(set(load_corpus(put(*FILES, table=table))["session"])) == sessions
+def test_a_column_that_may_hold_visits_is_asked_about(put, column):
+    home = coded(put, *column)
+    with pytest.raises(ValueError, match=f'--column visit="{column[0]}"'):
+        load_corpus(home)
+    assert len(set(load_corpus(home, columns={"visit": column[0]})["session"])) == 2
 
 
 @pytest.mark.parametrize(
-    ("first", "second", "sessions"),
+    ("column", "is_noted"),
     [
-        ("P01/V1/vowel.wav", "P01/V2/vowel.wav", 2),
-        ("P01/2023/x.wav", "P01/2024/y.wav", 2),
-        ("P01_V1.wav", "P01_V2.wav", 2),
-        ("P01_BL_vowel.wav", "P01_FU_vowel.wav", 2),
-        ("P01_followup1.wav", "P01_followup2.wav", 2),
-        ("P01_ses-a_task-vowel.wav", "P01_ses-b_task-vowel.wav", 2),
-        ("spring/P01_vowel.wav", "autumn/P01_vowel.wav", 2),
-        ("P01_V1.wav", "P01_S1.wav", 1),
-        ("vowel/P01.wav", "sentence/P01.wav", 1),
-        ("P01/take1/vowel.wav", "P01/take2/vowel.wav", 1),
+        (("Session notes", "quiet", "door slammed"), False),
+        (("Phase", "vowel", "reading"), False),
+        (("Take", "V1", "V2"), False),
+        (("Code", "X", "Y"), True),
+    ],
+)
+def test_other_columns_divide_no_session(put, facts, column, is_noted):
+    reading = read_corpus(coded(put, *column))
+    assert facts(reading.dataset, "session") == ["p", "p"]
+    assert any("read as takes" in note for note in reading.notes) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "pattern"),
+    [
+        ("P01/V1/vowel", "P01/V2/vowel", "{speaker}/{visit}/{task}"),
+        ("P01/2023/x", "P01/2024/y", "{speaker}/{visit}/*"),
+        ("P01_BL_vowel", "P01_FU_vowel", "{speaker}_{visit}_{task}"),
+        ("spring/P01_vowel", "autumn/P01_vowel", "{visit}/{speaker}_{task}"),
+        ("P01_post_1m", "P01_post_6m", "{speaker}_{visit:.+}"),
+        ("P01_pre", "P01_week4", "{speaker}_{visit}"),
+        ("P01_annPre", "P01_annPost", "{speaker}_ann{visit}"),
+        ("P01_medON", "P01_medOFF", "{speaker}_{visit}"),
+        ("P01_240103", "P01_240603", "{speaker}_{visit}"),
+        ("P01_Jan2024", "P01_June24", "{speaker}_{visit}"),
+    ],
+)
+@pytest.mark.parametrize("table", [None, "Patient\nP01", "Patient,File\nP01,{}.wav\nP01,{}.wav"])
+def test_visits_in_paths_are_never_pooled_or_guessed(put, facts, table, first, second, pattern):
+    home = put(f"{first}.wav", f"{second}.wav", table=table and table.format(first, second))
+    with pytest.raises(ValueError, match="--pattern"):
+        load_corpus(home)
+    corpus = load_corpus(home, pattern=pattern)
+    assert facts(corpus, "speaker") == ["P01", "P01"] and len(set(corpus["session"])) == 2
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("vowel/P01.wav", "sentence/P01.wav"),
+        ("P01/take1/vowel.wav", "P01/take2/vowel.wav"),
+        ("P01/143059.wav", "P01/143147.wav"),
     ],
 )
 @pytest.mark.parametrize("table", ["Patient\nP01", "Patient,File\nP01,{}\nP01,{}"])
-def test_coded_visits_in_paths(put, table, first, second, sessions):
-    home = put(first, second, table=table.format(first, second))
-    assert len(set(read_for_scoring(home)["session"])) == sessions
-
-
-@pytest.mark.parametrize(
-    "table",
-    [
-        "speaker,vowel_bl,vowel_fu\nP1,a.wav,b.wav",
-        "speaker,vowel_2023,vowel_2024\nP1,a.wav,b.wav",
-        "speaker,file\nP1,P1_M0.wav\nP1,P1_M6.wav",
-        "speaker,file\nP1,P1_pretx.wav\nP1,P1_posttx.wav",
-        "speaker,file\nP1,P1_pretest.wav\nP1,P1_posttest.wav",
-    ],
-)
-def test_a_trials_own_codes_are_visits(put, table):
-    assert len(set(load_corpus(put(table=table))["session"])) == 2
-
-
-def coded(header, codes):
-    """Two speakers, who each say a vowel under each code."""
-    rows = [f"{who},{who}{n}.wav,vowel,{code}" for who in "pq" for n, code in enumerate(codes[who])]
-    return "\n".join([f"Patient,File,Task,{header}", *rows])
-
-
-@pytest.mark.parametrize("codes", [("A", "B"), ("0", "1"), ("placebo", "drug")])
-def test_unknown_codes_under_which_a_task_comes_again_are_asked_about(put, codes):
-    home = put(
-        "p0.wav", "p1.wav", "q0.wav", "q1.wav", table=coded("arm", dict.fromkeys("pq", codes))
-    )
-    with pytest.raises(ValueError, match="column 'arm' gives p several visits"):
-        read_for_scoring(home)
-    assert len(set(load_corpus(home, columns={"visit": "arm"})["session"])) == 4
-    assert len(set(load_corpus(home, columns={"visit": ""})["session"])) == 2
-
-
-@pytest.mark.parametrize(
-    ("header", "p", "q"),
-    [
-        ("Trial", "12", "12"),
-        ("x", ("high", "low"), ("high", "low")),
-        ("x", "ai", "ai"),
-        ("clipped", "ny", "nn"),
-        ("F0", ("101.5", "99.2"), ("180.1", "185.7")),
-    ],
-)
-def test_what_differs_between_takes_is_no_visit(put, header, p, q):
-    home = put("p0.wav", "p1.wav", "q0.wav", "q1.wav", table=coded(header, {"p": p, "q": q}))
-    assert len(set(load_corpus(home)["session"])) == 2
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "sessions"),
-    [
-        ("medON_vowel", "medOFF_vowel", 2),
-        ("D0_vowel", "D30_vowel", 2),
-        ("S1_vowel", "S2_vowel", 2),
-        ("240103_vowel", "240603_vowel", 2),
-        ("03012024_vowel", "03062024_vowel", 2),
-        ("Jan2024_vowel", "June24_vowel", 2),
-        ("S1", "S2", 1),
-        ("143059_vowel", "143147_vowel", 1),
-    ],
-)
-def test_codes_in_names_under_which_a_task_comes_again(put, first, second, sessions):
-    home = put(f"P1_{first}.wav", f"P1_{second}.wav", table="ID,Group\nP1,patient")
-    assert len(set(load_corpus(home)["session"])) == sessions
+def test_takes_and_tasks_in_paths_are_one_session(put, facts, table, names):
+    assert facts(load_corpus(put(*names, table=table.format(*names))), "session") == ["P01"] * 2
 
 
 def test_two_whole_rows_of_a_speaker_are_asked_about(put):

@@ -132,5 +132,5 @@ def test_patients_are_never_taken_for_healthy(clinic, tmp_path):
     with pytest.raises(ValueError, match="Not all speakers are healthy: clinic:s001"):
         calibrate(clinic, output=tmp_path / "ours", all_healthy=True)
     shutil.copy(clinic / "s001-vowel.wav", tmp_path)
-    with pytest.raises(ValueError, match=r"has no table.*--all-healthy"):
+    with pytest.raises(ValueError, match=r"No session has a status.*--all-healthy"):
         calibrate(tmp_path, output=tmp_path / "ours")

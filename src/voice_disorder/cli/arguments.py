@@ -12,12 +12,26 @@ if TYPE_CHECKING:
 
     from voice_disorder.corpora import TableOptions
 
-CORPUS = "a folder, a zip, a table or a Hub dataset"
-TABLE_OPTIONS = ("audio_folder", "table", "sheet", "encoding", "file_per_speaker", "name")
+CORPUS = "a folder, a zip, a table, a manifest or hf://org/name"
+TABLE_OPTIONS = (
+    "audio_folder",
+    "table",
+    "sheet",
+    "encoding",
+    "file_per_speaker",
+    "name",
+    "pattern",
+    "visits",
+)
 
 
 def path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def corpus_source(text: str) -> str | Path:
+    """Only `hf://` names the Hub. Anything else is a `Path`, which never leaves the machine."""
+    return text if text.startswith("hf://") or not text else Path(text)
 
 
 def add_model(parser: ArgumentParser, *, device: bool = True) -> None:
@@ -43,7 +57,7 @@ def add_output_folder(parser: ArgumentParser) -> None:
 
 
 def add_table_options(parser: ArgumentParser) -> None:
-    group = parser.add_argument_group("reading your own table")
+    group = parser.add_argument_group("reading your own table or folder")
     group.add_argument("--audio-folder", type=path, metavar="DIR", help="where the recordings are")
     group.add_argument("--table", type=path, metavar="FILE", help="the table for a folder")
     group.add_argument("--sheet", help="the sheet of a workbook")
@@ -55,6 +69,12 @@ def add_table_options(parser: ArgumentParser) -> None:
         group.add_argument(
             flag, action="append", default=[], type=pair, metavar=form, help=f"such as {example}"
         )
+    group.add_argument(
+        "--pattern", help='what a path says, less its suffix: "{visit}/rec-{speaker}-{task}"'
+    )
+    group.add_argument(
+        "--visits", metavar="FIRST,SECOND,…", help="the order of visits that have no dates"
+    )
     group.add_argument("--file-per-speaker", action="store_true", help="each file is one speaker")
     group.add_argument("--name", help="the corpus's name in ids, reports and cards")
 
@@ -118,7 +138,8 @@ def table_options(arguments: Namespace) -> "TableOptions":
 def corpus(sources: list[str], arguments: Namespace, target: str | None = None) -> "Dataset":
     from voice_disorder.corpora import load_corpus
 
-    return load_corpus(sources, **vars(table_options(arguments)) | {"target": target})
+    options = vars(table_options(arguments)) | {"target": target}
+    return load_corpus(list(map(corpus_source, sources)), **options)
 
 
 def is_first_process() -> bool:

@@ -7,6 +7,7 @@ from voice_disorder.cli.arguments import (
     add_model,
     add_output_folder,
     add_table_options,
+    corpus_source,
     picked,
     table_options,
 )
@@ -35,5 +36,5 @@ def run(arguments: Namespace) -> None:
     chosen = picked(
         arguments, "model", "output", "specificity", "all_healthy", "overwrite", "device"
     )
-    record = calibrate(arguments.corpus, options=table_options(arguments), **chosen)
+    record = calibrate(corpus_source(arguments.corpus), options=table_options(arguments), **chosen)
     print("\n".join([*summary_lines(record), f"The model is in {arguments.output}"]))

@@ -9,6 +9,7 @@ from voice_disorder.cli.arguments import (
     add_language,
     add_model,
     add_table_options,
+    corpus_source,
     pair,
     path,
     table_options,
@@ -97,7 +98,8 @@ def run(arguments: Namespace) -> int:
     from voice_disorder.audio.sessions import DatasetSessions
     from voice_disorder.corpora import read_for_scoring
 
-    corpus = read_for_scoring(sources if are_recordings else sources[0], table_options(arguments))
+    source = sources if are_recordings else corpus_source(sources[0])
+    corpus = read_for_scoring(source, table_options(arguments))
     sessions = DatasetSessions(corpus)
     if are_recordings and len(sessions) == 1 and not arguments.output:
         return scoring.print_session(next(iter(sessions)), arguments)

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from voice_disorder.cli.arguments import add_table_options, picked, table_options
+from voice_disorder.cli.arguments import add_table_options, corpus_source, picked, table_options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def run(arguments: Namespace) -> None:
     from voice_disorder.hub.push import push
 
     url = push(
-        arguments.source,
+        corpus_source(arguments.source),
         arguments.repo_id,
         private=not arguments.public,
         options=table_options(arguments),

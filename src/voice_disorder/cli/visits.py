@@ -4,7 +4,6 @@ import logging
 import re
 from argparse import ArgumentParser, Namespace
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from voice_disorder.cli.arguments import (
     add_model,
     add_output_folder,
     add_table_options,
+    corpus_source,
     table_options,
 )
 from voice_disorder.storage import check_output, write_text
@@ -57,7 +57,8 @@ def run(arguments: Namespace) -> int:
     from voice_disorder.screening.translation import Translator
     from voice_disorder.screening.visits import change_columns, change_row, follow_up
 
-    sessions = DatasetSessions(read_for_scoring(arguments.source, table_options(arguments)))
+    corpus = read_for_scoring(corpus_source(arguments.source), table_options(arguments))
+    sessions = DatasetSessions(corpus)
     patients = _patients(sessions)
     table, pages = arguments.output / CHANGES, _page_files(patients, arguments.output)
     check_output(
@@ -79,7 +80,7 @@ def run(arguments: Namespace) -> int:
         visits = [visit for visit, _ in scored]
         for visit in visits:
             visit.same_setup = arguments.same_setup
-        page = patient_html(_short(speaker), scored, rules, pipe.identity, say)
+        page = patient_html(_own_id(facts[0]), scored, rules, pipe.identity, say)
         write_text(pages[speaker], page)
         rows += [change_row(speaker, each) for each in follow_up(visits, rules)]
         refused += sum(not each.recording_types for each in visits)
@@ -93,32 +94,35 @@ def run(arguments: Namespace) -> int:
 
 def _patients(sessions: "DatasetSessions") -> dict[str, list[Facts]]:
     """Each speaker's sessions, which are in the order of the visits already."""
+    from voice_disorder.corpora.text import listed
+
     table, patients = sessions.dataset.remove_columns("audio"), {}  # type: ignore[var-annotated]
     for key, rows in sessions.rows.items():
         facts = table[rows[0]] | {"key": key}
         patients.setdefault(facts["speaker"], []).append(facts)
-    single = [_short(speaker) for speaker, visits in patients.items() if len(visits) == 1]
+    single = [_own_id(visits[0]) for visits in patients.values() if len(visits) == 1]
     if len(single) == len(patients):
         raise ValueError(
-            "No speaker has two visits. Name the files like P01_pre.wav and P01_post.wav, or give "
-            "a table with the columns speaker and visit or date."
+            "No speaker has two visits. Name the files like P01_pre.wav and P01_post.wav, say "
+            'what their names hold, as in --pattern "{speaker}_{visit}", or give a table with '
+            "the columns speaker and visit or date."
         )
     if single:
-        names = ", ".join(single[:5]) + ", …" * (len(single) > 5)
+        names = listed(single, 5)
         logger.warning("Speakers with a single visit have no row in %s: %s", CHANGES, names)
     return patients
 
 
-def _short(speaker: str) -> str:
-    """Without the corpus's name."""
-    return speaker.partition(":")[2] or speaker
+def _own_id(facts: Facts) -> str:
+    """The speaker's id without the corpus's name."""
+    return str(facts["speaker"]).removeprefix(f"{facts['corpus']}:")
 
 
-def _page_files(speakers: Iterable[str], folder: Path) -> dict[str, Path]:
+def _page_files(patients: dict[str, list[Facts]], folder: Path) -> dict[str, Path]:
     """Names that differ on every file system."""
     files, taken = {}, Counter[str]()
-    for speaker in speakers:
-        name = re.sub(r"[^\w-]+", "-", _short(speaker)).strip("-")[:60] or "patient"
+    for speaker, visits in patients.items():
+        name = re.sub(r"[^\w-]+", "-", _own_id(visits[0])).strip("-")[:60] or "patient"
         taken[name.casefold()] += 1
         count = taken[name.casefold()]
         files[speaker] = folder / (f"{name}.html" if count == 1 else f"{name}.{count}.html")
@@ -126,15 +130,13 @@ def _page_files(speakers: Iterable[str], folder: Path) -> dict[str, Path]:
 
 
 def _visit_names(sessions: list[Facts]) -> list[str]:
-    """By the first column that tells all of a speaker's visits apart."""
-    for column in ("visit", "date"):
-        names = [each.get(column) for each in sessions]
-        if None not in names and len(set(names)) == len(names):
-            return [str(name) for name in names]
-    return [
-        each["session"].removeprefix(each["speaker"]).lstrip("/") or _short(each["speaker"])
-        for each in sessions
-    ]
+    """By the first columns that tell all of a speaker's visits apart, or else by their order."""
+    for columns in (["visit"], ["date"], ["visit", "date"]):
+        cells = ([each.get(column) for column in columns] for each in sessions)
+        names = [" ".join(map(str, filter(None, found))) for found in cells]
+        if all(names) and len(set(names)) == len(names):
+            return names
+    return [str(number) for number in range(1, len(sessions) + 1)]
 
 
 def _scored(

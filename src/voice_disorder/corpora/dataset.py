@@ -13,9 +13,8 @@ import pyarrow as pa
 from datasets import Audio, Dataset, DatasetInfo, Features, List, Value
 from tqdm.auto import tqdm
 
-from voice_disorder.corpora.clinic.visits import in_visit_order
 from voice_disorder.corpora.files import File
-from voice_disorder.corpora.records import Converted, Findings
+from voice_disorder.corpora.records import Converted, Findings, Recording
 from voice_disorder.corpora.sessions import SOURCE_DIGEST, session_table
 from voice_disorder.corpora.text import counted, listed, printable
 from voice_disorder.storage import cached_folder, digest
@@ -72,10 +71,10 @@ class Reading:
 
 
 def as_reading(findings: Findings, name: str, *, scoring: bool) -> Reading:
-    if findings.objections and not scoring:
-        raise ValueError(findings.objections[0])
+    if faults := findings.questions + (findings.unordered if scoring else findings.objections):
+        raise ValueError(faults[0])
     if scoring:
-        findings.recordings = in_visit_order(findings.recordings)
+        findings.recordings = _in_visit_order(findings.recordings)
     left_out = {
         why: list(dict.fromkeys(items)) for why, items in findings.left_out.items() if items
     }
@@ -83,6 +82,14 @@ def as_reading(findings: Findings, name: str, *, scoring: bool) -> Reading:
     if not findings.recordings:
         raise ValueError(" ".join([f"{name} holds no recording to use.", *reading.remarks()]))
     return reading
+
+
+def _in_visit_order(recordings: list[Recording]) -> list[Recording]:
+    """Each speaker's recordings together, from the first visit to the last."""
+    firsts: dict[str, int] = {}
+    for recording in recordings:
+        firsts.setdefault(recording.speaker, len(firsts))
+    return sorted(recordings, key=lambda recording: (firsts[recording.speaker], recording.order))
 
 
 def _build_dataset(findings: Findings, name: str, scoring: bool) -> Dataset:
@@ -102,6 +109,9 @@ def _build_dataset(findings: Findings, name: str, scoring: bool) -> Dataset:
     for standard in STANDARD_FEATURES.arrow_schema:
         if standard.name != "audio":
             arrays[standard.name] = pa.array(columns[standard.name], standard.type)
+    if any(recording.visit for recording in recordings):
+        columns["visit"] = [recording.visit for recording in recordings]
+        arrays["visit"] = pa.array(columns["visit"], pa.string())
     for column in dict.fromkeys(key for recording in recordings for key in recording.other):
         columns[column] = [recording.other.get(column) for recording in recordings]
         array = pa.array(columns[column])
@@ -143,12 +153,12 @@ def spooled(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
 
 
 def _audio_column(audio: list[File | Converted], scoring: bool) -> pa.Array | pa.ChunkedArray:
-    packed = [item for item in audio if not _is_on_disk(item)]
+    packed = [item for item in audio if not is_on_disk(item)]
     if not packed:
         return pa.array([_cell(item.path) for item in audio], AUDIO_TYPE)
     progress = tqdm(audio, desc="Unpacking", unit="file", delay=2, leave=False, disable=None)
     if not scoring and sum(item.size for item in packed) > MAX_CARRIED_BYTES:
-        paths = [item.path if _is_on_disk(item) else _cached(item) for item in progress]
+        paths = [item.path if is_on_disk(item) else _cached(item) for item in progress]
         return pa.array([_cell(path) for path in paths], AUDIO_TYPE)
     schema = pa.schema({"audio": AUDIO_TYPE})
     cells = (_cell(item.path, _content(item, scoring)) for item in progress)
@@ -162,7 +172,7 @@ def _cell(path: Path, content: bytes | None = None) -> dict[str, bytes | str | N
 
 def _content(audio: File | Converted, scoring: bool) -> bytes | None:
     try:
-        return None if _is_on_disk(audio) else audio.read()
+        return None if is_on_disk(audio) else audio.read()
     except ValueError as error:
         if not scoring:
             raise
@@ -170,7 +180,7 @@ def _content(audio: File | Converted, scoring: bool) -> bytes | None:
         return b""  # scoring goes on, and this row then records that it is damaged
 
 
-def _is_on_disk(audio: File | Converted) -> bool:
+def is_on_disk(audio: File | Converted) -> bool:
     """Whether a cell can point to it: Arrow holds no path that is not valid Unicode."""
     path = str(audio.path)
     return isinstance(audio, File) and audio.archive is None and printable(path) == path

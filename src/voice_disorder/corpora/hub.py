@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 from datasets import Audio, ClassLabel, Dataset, DatasetDict, load_dataset
 from huggingface_hub import snapshot_download
 
-from voice_disorder.corpora.clinic.columns import Entry, find_layout
-from voice_disorder.corpora.clinic.repairs import check_cells
-from voice_disorder.corpora.clinic.rows import Describer
-from voice_disorder.corpora.clinic.sheet import Line, Sheet, value_text
-from voice_disorder.corpora.clinic.stretches import cut_stretches
-from voice_disorder.corpora.dataset import Reading, as_dataset, as_reading, content_key, spooled
+from voice_disorder.corpora.dataset import Reading, as_dataset, content_key, spooled
 from voice_disorder.corpora.files import File, list_folder
+from voice_disorder.corpora.importing.columns import Entry, find_layout
+from voice_disorder.corpora.importing.paths import read_names
+from voice_disorder.corpora.importing.repairs import check_cells
+from voice_disorder.corpora.importing.rows import Describer
+from voice_disorder.corpora.importing.sheet import Line, Sheet, value_text
+from voice_disorder.corpora.importing.stretches import cut_stretches
 from voice_disorder.corpora.pooling import REQUIRED_COLUMNS, renamed
 from voice_disorder.corpora.records import Converted, Findings, TableOptions
 from voice_disorder.corpora.splits import SPLIT
@@ -87,16 +88,15 @@ def _cached_splits(folder: Path, name: str) -> DatasetDict:
     return DatasetDict.load_from_disk(cached_folder("hub", digest(str(folder)), fill))
 
 
-def read_splits(
-    splits: Mapping[str, Dataset], name: str, options: TableOptions, *, scoring: bool
+def is_pushed_corpus(splits: Mapping[str, Dataset]) -> bool:
+    return "real" in splits and set(REQUIRED_COLUMNS) <= set(splits["real"].column_names)
+
+
+def read_pushed_corpus(
+    splits: Mapping[str, Dataset], options: TableOptions, *, scoring: bool
 ) -> Reading:
-    """All splits as one corpus. If there are several, a `split` column tells them apart."""
-    real = splits.get("real")
-    if real is None or not set(REQUIRED_COLUMNS) <= set(real.column_names):
-        findings = _read_as_table(splits, name, options)
-        if scoring:
-            findings.carry_audio()
-        return as_reading(findings, options.name or name, scoring=scoring)
+    """The real rows of a corpus that this toolkit pushed, whose columns are settled already."""
+    real = splits["real"]
     table = real.with_format("arrow")[:]
     names = pc.unique(table["corpus"]).to_pylist()
     if options.name and len(names) == 1:
@@ -109,7 +109,8 @@ def read_splits(
     return Reading(real, ", ".join(names), {"derived splits": derived} if derived else {})
 
 
-def _read_as_table(splits: Mapping[str, Dataset], name: str, options: TableOptions) -> Findings:
+def read_splits(splits: Mapping[str, Dataset], name: str, options: TableOptions) -> Findings:
+    """All splits as one table. If there are several, a `split` column tells them apart."""
     features = next(iter(splits.values())).features
     audio_columns = [column for column, kind in features.items() if isinstance(kind, Audio)]
     if not audio_columns:
@@ -128,14 +129,17 @@ def _read_as_table(splits: Mapping[str, Dataset], name: str, options: TableOptio
                 if table[column][index].is_valid:
                     where = f"{name}/{split_name}/{index}/{column}"
                     audio = _audio(table[column][index], where)
-                    entries.append((column, Entry(len(rows), cells, audio, where)))
+                    entry = Entry(len(rows), cells, audio, where, path=audio.path.name)
+                    entries.append((column, entry))
 
     sheet, findings = Sheet(File.at(Path(name)), headers + [SPLIT] * adds_split, rows), Findings()
     layout = find_layout(sheet, options, audio_columns=list(map(headers.index, audio_columns)))
     check_cells(sheet, layout, findings)
     for column, entry in entries:
         entry.recording_type = layout.files.get(headers.index(column))
+        entry.header = column
     used = [entry for column, entry in entries if headers.index(column) in layout.files]
+    read_names(used, options, layout, findings)
     Describer(sheet, layout, options, findings).describe(cut_stretches(used, sheet, layout))
     return findings
 

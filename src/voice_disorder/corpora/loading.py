@@ -7,29 +7,38 @@ from typing import Any
 
 from datasets import Dataset
 
-from voice_disorder.corpora.clinic.folders import read_files, read_folders
-from voice_disorder.corpora.clinic.table import read_table
 from voice_disorder.corpora.dataset import Reading, as_reading
-from voice_disorder.corpora.hub import opened_dataset, read_splits
+from voice_disorder.corpora.hub import (
+    is_pushed_corpus,
+    opened_dataset,
+    read_pushed_corpus,
+    read_splits,
+)
+from voice_disorder.corpora.importing.bids import read_bids
+from voice_disorder.corpora.importing.folders import read_files, read_folders
+from voice_disorder.corpora.importing.table import read_table
+from voice_disorder.corpora.manifest import read_manifest, write_manifest
 from voice_disorder.corpora.pooling import combine_corpora
 from voice_disorder.corpora.public.avfad import read_avfad
 from voice_disorder.corpora.public.everyday import own_name, read_everyday
 from voice_disorder.corpora.public.pvqd import read_pvqd
 from voice_disorder.corpora.public.svd import read_svd
 from voice_disorder.corpora.public.voiced import read_voiced
-from voice_disorder.corpora.records import Findings, TableOptions
+from voice_disorder.corpora.records import UNREAD_TABLES, Findings, TableOptions
 from voice_disorder.corpora.source import Source, absolute
 from voice_disorder.corpora.splits import with_split_names
-from voice_disorder.locations import hub_name
+from voice_disorder.locations import hub_dataset
 from voice_disorder.storage import digest
 
 logger = logging.getLogger(__name__)
 
 # Asked in turn. Each returns None for a source that is not its own.
 READERS: tuple[Callable[[Source], Findings | None], ...] = (
+    read_manifest,
     read_avfad,
     read_svd,
     read_voiced,
+    read_bids,
     read_pvqd,
     read_everyday,
     read_table,
@@ -43,7 +52,7 @@ def load_corpus(source: str | Path | Sequence[str | Path], **options: Any) -> Da
     What is left out is logged. Whatever is ambiguous raises a `ValueError` that says what to pass.
 
     Args:
-        source: A folder, a zip, a table or a Hub dataset's name, or a list of them.
+        source: A folder, a zip, a table, a manifest or `hf://org/name`, or a list of them.
         **options: The fields of `TableOptions`. They hold for every source.
 
     Example:
@@ -55,17 +64,21 @@ def load_corpus(source: str | Path | Sequence[str | Path], **options: Any) -> Da
     return combine_corpora(with_split_names(datasets, list(map(absolute, sources))))
 
 
-def read_corpus(source: str | Path, options: TableOptions | None = None) -> Reading:
+def read_corpus(
+    source: str | Path, options: TableOptions | None = None, *, manifest: Path | None = None
+) -> Reading:
     """Read one corpus, and keep the account of what was left out of it.
 
     Args:
-        source: A folder, a zip, a table or a Hub dataset's name.
+        source: A folder, a zip, a table, a manifest or `hf://org/name`.
         options: What the table's own words don't tell.
+        manifest: A CSV file to write what was read into. It is written even if a speaker, a visit
+            or a label is in doubt, and the error about that follows.
 
     Example:
         >>> print(*read_corpus("clinic").lines(), sep="\\n")
     """
-    return _read(source, options or TableOptions(), scoring=False)
+    return _read(source, options or TableOptions(), scoring=False, manifest=manifest)
 
 
 def read_for_scoring(
@@ -91,33 +104,51 @@ def read_for_scoring(
     return _logged(as_reading(findings, options.name or name, scoring=True))
 
 
-def _read(source: str | Path, options: TableOptions, *, scoring: bool) -> Reading:
+def _read(
+    source: str | Path, options: TableOptions, *, scoring: bool, manifest: Path | None = None
+) -> Reading:
+    def finished(findings: Findings, name: str) -> Reading:
+        if manifest:
+            write_manifest(findings, name, manifest, options)
+        return as_reading(findings, name, scoring=scoring)
+
     if str(source) and absolute(source).exists():
         local = Source(Path(source), options, scoring=scoring)
         findings = _find(local)
         if name := options.name or findings.public_name:
-            return as_reading(findings, name, scoring=scoring)
-        places = (local.home, findings.table or local.path)
+            return finished(findings, name)
+        # The manifests of two corpora may lie in one folder.
+        places = (local.home / (findings.stated_name or ""), findings.table or local.path)
         findings.source_digest = " ".join(digest(str(path.resolve()))[:16] for path in places)
-        return as_reading(findings, own_name(local.name), scoring=scoring)
-    remote = hub_name(source) if str(source) else None
+        return finished(findings, findings.stated_name or own_name(local.name))
+    remote = hub_dataset(source)
     if remote is None:
         raise FileNotFoundError(
-            f"There is no folder, zip or table {str(source)!r}. A Hub dataset is named as "
-            "owner/name."
+            f"There is no folder, zip or table {str(source)!r}. A dataset on the Hub is named as "
+            "hf://org/name."
         )
     with opened_dataset(remote.repo_id, remote.revision, keep=not scoring) as content:
-        if not isinstance(content, Path):
-            return read_splits(content, remote.repo_id, options, scoring=scoring)
-        findings = _find(Source(content, options, scoring=scoring))
+        if isinstance(content, Path):
+            findings = _find(Source(content, options, scoring=scoring))
+        elif not is_pushed_corpus(content):
+            findings = read_splits(content, remote.repo_id, options)
+        elif manifest:
+            raise ValueError(
+                f"{remote.repo_id} was pushed under pseudonyms, and is read as it is. Write the "
+                "manifest of the corpus that it was made from."
+            )
+        else:
+            return read_pushed_corpus(content, options, scoring=scoring)
         if scoring:
             findings.carry_audio()
-        name = options.name or findings.public_name or remote.repo_id
-        return as_reading(findings, name, scoring=scoring)
+        return finished(findings, options.name or findings.public_name or remote.repo_id)
 
 
 def _find(source: Source) -> Findings:
-    return next(found for reader in READERS if (found := reader(source)))
+    findings = next(found for reader in READERS if (found := reader(source)))
+    if not findings.public_name:
+        findings.left_out.setdefault(UNREAD_TABLES, source.tables_passed_over(findings.table))
+    return findings
 
 
 def _logged(reading: Reading) -> Dataset:

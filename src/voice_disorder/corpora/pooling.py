@@ -160,9 +160,10 @@ def _check_parts_agree(table: pa.Table, parts: list[int]) -> None:
 def _without_repeats(table: pa.Table, parts: list[int]) -> pa.Table:
     first_parts: dict[tuple[str, str], int] = {}
     paths = pc.struct_field(table["audio"], "path").to_pylist()
+    rows = table.select(["corpus", "session"]).to_pylist()
     is_new = [
-        not path or first_parts.setdefault(_identity(session, path), part) == part
-        for session, path, part in zip(table["session"].to_pylist(), paths, parts, strict=True)
+        not path or first_parts.setdefault(_identity(row, path), part) == part
+        for row, path, part in zip(rows, paths, parts, strict=True)
     ]
     if all(is_new):
         return table
@@ -170,9 +171,9 @@ def _without_repeats(table: pa.Table, parts: list[int]) -> pa.Table:
     return table.filter(pa.array(is_new))
 
 
-def _identity(session: str, path: str) -> tuple[str, str]:
+def _identity(row: dict[str, str], path: str) -> tuple[str, str]:
     """A public corpus's files are the same in every copy and format; a user's are known by path."""
-    return session, Path(path).stem if session.partition(":")[0] in CREDITS else path
+    return row["session"], Path(path).stem if row["corpus"] in CREDITS else path
 
 
 def _aligned(tables: list[pa.Table]) -> list[pa.Table]:

@@ -14,10 +14,12 @@ from voice_disorder.corpora.files import UNKNOWN_FORMAT, File, in_unknown_format
 
 ELECTROGLOTTOGRAMS = "electroglottograms, which are not audio"
 OTHER_TASKS = "recordings of other types"
+UNREAD_TABLES = "tables that were not read"
 EMPTY_ROWS = "rows without a recording"
 AUDIO_FOLDER_HINT = "--audio-folder DIR (in Python, audio_folder=)"
 FILE_PER_SPEAKER_HINT = "--file-per-speaker (in Python, file_per_speaker=True)"
 NAME_HINT = "--name NAME (in Python, name=)"
+MANIFEST_HINT = "`voice-disorder inspect SOURCE --manifest FILE.csv`"
 SHEET_HINT = "--sheet NAME (in Python, sheet=)"
 TABLE_HINT = "--table FILE (in Python, table=)"
 ENCODING_HINT = '--encoding cp1252 (in Python, encoding="cp1252")'
@@ -38,6 +40,8 @@ class TableOptions:
         encoding: That of a text table which is neither UTF-8 nor UTF-16.
         target: The column to be predicted. Unless it is `status`, a word such as `ALS` under Group
             or Diagnosis need not be explained as healthy or pathological.
+        pattern: What a recording's path says, less its suffix: `{visit}/rec-{speaker}-{task}`.
+        visits: The visits' names from first to last, for those that have no dates.
 
     Example:
         >>> TableOptions(columns={"speaker": "Pat Nr"}, values={"1": "pathological"})
@@ -52,10 +56,25 @@ class TableOptions:
     table: str | Path | None = None
     encoding: str | None = None
     target: str | None = None
+    pattern: str | None = None
+    visits: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        given = self.visits.split(",") if isinstance(self.visits, str) else self.visits
+        names = (str(name).strip() for name in given)
+        object.__setattr__(self, "visits", tuple(filter(None, names)))
 
 
 def column_hint(name: str, header: str = "HEADER") -> str:
     return f'--column {name}="{header}" (in Python, columns={{"{name}": "{header}"}})'
+
+
+def pattern_hint(pattern: str) -> str:
+    return f'--pattern "{pattern}" (in Python, pattern=)'
+
+
+def visits_hint(names: Sequence[str]) -> str:
+    return f'--visits "{",".join(names)}" (in Python, visits=[…])'
 
 
 def value_hint(value: str, meaning: str) -> str:
@@ -93,7 +112,7 @@ def as_wav(samples: np.ndarray, sampling_rate: int, subtype: str = "PCM_24") -> 
 
 @dataclass
 class Recording:
-    """A row of a corpus. Its ids do not carry the corpus's name yet."""
+    """A row of a manifest. Its ids do not carry the corpus's name yet."""
 
     audio: File | Converted
     speaker: str
@@ -106,16 +125,26 @@ class Recording:
     site: str | None = None
     date: str | None = None
     other: dict[str, float | str | None] = field(default_factory=dict)
+    visit: str | None = None
+    order: int | None = 1  # of its visit among its speaker's; None if that is not known
+    is_anonymous: bool = False  # then `speaker` is only its file's name
 
 
 @dataclass
 class Findings:
+    """A source's manifest, with what was left out of it and what is in doubt."""
+
     public_name: str | None = None  # for a known corpus, whose ids mean the same in every copy
     recordings: list[Recording] = field(default_factory=list)
     left_out: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     notes: list[str] = field(default_factory=list)
     # Faults in labels and speakers. They stop training and evaluation, but not scoring.
     objections: list[str] = field(default_factory=list)
+    # Doubts about whose recordings are, or from which visit. They stop all but a manifest.
+    questions: list[str] = field(default_factory=list)
+    # Why a speaker's visits have no order. That stops scoring, but not training.
+    unordered: list[str] = field(default_factory=list)
+    stated_name: str | None = None  # of a user's corpus, where its manifest gives one
     table: Path | None = None
     source_digest: str | None = None  # of the folder and the table, which gives no path away
 

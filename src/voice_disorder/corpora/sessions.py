@@ -9,7 +9,7 @@ from datasets import Dataset
 
 from voice_disorder.audio.sessions import with_standard_types
 from voice_disorder.audio.settings import ClipSettings
-from voice_disorder.corpora.clinic.meanings import Meanings
+from voice_disorder.corpora.importing.meanings import Meanings
 from voice_disorder.corpora.records import column_hint
 from voice_disorder.corpora.text import counted, folded, listed
 from voice_disorder.model.task import HEALTHY, STATUS, Task

@@ -6,7 +6,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from voice_disorder.corpora.clinic.sheet import Sheet, read_sheet
 from voice_disorder.corpora.files import (
     METADATA_SUFFIXES,
     TABLE_SUFFIXES,
@@ -14,13 +13,16 @@ from voice_disorder.corpora.files import (
     list_folder,
     list_zip,
 )
+from voice_disorder.corpora.importing.sheet import Sheet, read_sheet
 from voice_disorder.corpora.records import TableOptions
 from voice_disorder.corpora.text import printable
 
 # These say nothing about a corpus, and a home folder's name would end up on a model card.
 NAMELESS_FOLDERS = {"", "desktop", "documents", "downloads", "home", "tmp", "users"}
+# The headers of what predict, train, evaluate and visits write, also once a spreadsheet saved them.
 OWN_HEADER = re.compile(
-    rb".*[,;](error_code|score_\w+)[,;]|session,speaker,fold\s*$|.{0,3}speaker,from,to,"
+    rb"\W{0,3}(session[,;]speaker[,;](.*[,;]error_code[,;]error|fold\s*$|.*[,;]corpus[,;]site[,;])"
+    rb"|speaker[,;]from[,;]to[,;]verdict[,;])"
 )
 
 
@@ -57,8 +59,18 @@ class Source:
         """The table that was named, or else all that the folder or zip holds."""
         if self.table:
             return [self.table]
+        return [file for file in self._table_files if not _is_own_output(file)]
+
+    @cached_property
+    def _table_files(self) -> list[File]:
         files = self.files if self.home == self.audio_root else _list(self.home)
-        return [file for file in files if _may_be_table(file) and not _is_own_output(file)]
+        return list(filter(_may_be_table, files))
+
+    def tables_passed_over(self, used: Path | None) -> list[str]:
+        """The tables in the folder beside the one that was read, or all if none was."""
+        if self.table or (used and used not in {file.path for file in self._table_files}):
+            return []
+        return [file.name for file in self._table_files if file.path != used]
 
     @property
     def metadata_tables(self) -> list[File]:
@@ -121,7 +133,7 @@ def _may_be_table(file: File) -> bool:
 
 def _is_own_output(table: File) -> bool:
     """Scores and folds that an earlier command wrote among the recordings."""
-    if table.archive or not table.path.is_file():
+    if _is_metadata(table) or table.archive or not table.path.is_file():
         return False
     with table.path.open("rb") as stream:
         return bool(OWN_HEADER.match(stream.readline(10_000)))

@@ -33,6 +33,11 @@ def words(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", text.casefold())
 
 
+def spaced(text: str) -> str:
+    """With a space before each capital inside a word: `Vowel Pre` for `VowelPre`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+
+
 def natural_order(text: str) -> tuple[tuple[int, str], ...]:
     """A sort key that puts visit 2 before visit 10."""
     parts = re.split(r"([0-9]+)", text.casefold())

@@ -9,10 +9,10 @@ from itertools import product
 
 import numpy as np
 
-from voice_disorder.corpora.clinic.cells import parse_dates, parse_number
-from voice_disorder.corpora.clinic.sheet import Sheet, read_sheet
-from voice_disorder.corpora.clinic.vocabulary import SEXES, key
 from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.cells import parse_dates, parse_number
+from voice_disorder.corpora.importing.sheet import Sheet, read_sheet
+from voice_disorder.corpora.importing.vocabulary import SEXES, key
 from voice_disorder.corpora.records import (
     TABLE_HINT,
     Converted,

@@ -2,7 +2,7 @@
 
 import re
 
-from voice_disorder.corpora.clinic.table import find_sheet, read_rows
+from voice_disorder.corpora.importing.table import find_sheet, read_rows
 from voice_disorder.corpora.records import Findings
 from voice_disorder.corpora.source import Source
 

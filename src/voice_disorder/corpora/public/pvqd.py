@@ -3,15 +3,16 @@
 import re
 from dataclasses import replace
 
-from voice_disorder.corpora.clinic.cells import parse_number
-from voice_disorder.corpora.clinic.meanings import Meanings
-from voice_disorder.corpora.clinic.sheet import Sheet, read_sheet
-from voice_disorder.corpora.clinic.table import find_sheet, read_rows
 from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.cells import parse_number
+from voice_disorder.corpora.importing.meanings import Meanings
+from voice_disorder.corpora.importing.sheet import Sheet, read_sheet
+from voice_disorder.corpora.importing.table import find_sheet, read_rows
 from voice_disorder.corpora.records import Findings
 from voice_disorder.corpora.source import Source
 
 SPEAKER = re.compile(r"(BL|LA|NYU|PT|SJ)\d{2,5}", re.IGNORECASE)
+FILE_NAMES = r"**/{speaker:(?:BL|LA|NYU|PT|SJ) ?\d+}*"
 DEMOGRAPHICS = ("Participant ID", "Gender", "Age", "Diagnosis")
 RATINGS_FILE = "Ratings_both_scales.xlsx"
 RATINGS = {"grbas_grade": ("GRBAS", "GRBAS Grade"), "capev_severity": ("CAPE-V", "CAPE-V Severity")}
@@ -48,7 +49,7 @@ def _read_extract(source: Source, sheet: Sheet) -> Findings:
     vowels = [r.audio.path.stem for r in findings.recordings if r.recording_type == "vowel"]
     if vowels and all(stem.endswith("-i") for stem in vowels):
         for recording in findings.recordings:
-            recording.session += "/again"
+            recording.session, recording.visit = f"{recording.speaker}/again", "again"
     return findings
 
 
@@ -58,13 +59,11 @@ def _read_original(source: Source, sheet: Sheet) -> Findings:
     meanings = Meanings(values)
     texts = {row["diagnosis"] for row in sheet.records()}
     values |= {f"status:{t}": "pathological" for t in texts if meanings.diagnosis(t)[0] is None}
-    source.options = replace(source.options, values=values)
+    source.options = replace(source.options, values=values, pattern=FILE_NAMES)
     findings = read_rows(source, sheet)
     ratings = _ratings(source, sheet)
     for recording in findings.recordings:
-        speaker = recording.speaker.upper()
-        recording.session = speaker + recording.session.removeprefix(recording.speaker)
-        recording.speaker = speaker
+        speaker = recording.speaker = recording.session = recording.speaker.upper()
         if match := SPEAKER.fullmatch(speaker):
             recording.site = recording.site or match[1]
         recording.other |= {column: means.get(speaker) for column, means in ratings.items()}

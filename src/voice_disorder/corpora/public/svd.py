@@ -1,10 +1,11 @@
 """The Saarbrücken Voice Database: Zenodo's folders and zips, and the older web export."""
 
 import re
+from collections import defaultdict
 from datetime import date
 
-from voice_disorder.corpora.clinic.cells import parse_dates
 from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.cells import parse_dates
 from voice_disorder.corpora.records import ELECTROGLOTTOGRAMS, TABLE_HINT, Findings, Recording
 from voice_disorder.corpora.source import Source, with_zips_opened
 
@@ -68,7 +69,16 @@ def read_svd(source: Source) -> Findings | None:
     findings.left_out["files that are not named as SVD's are"] = [
         file.name for file in files if file.is_audio and not FILE_NAME.fullmatch(file.path.stem)
     ]
+    _number_sessions(findings.recordings)
     return findings
+
+
+def _number_sessions(recordings: list[Recording]) -> None:
+    """Put each speaker's sessions in order: by date, and on one day by their numbers."""
+    orders: dict[str, dict[str, int]] = defaultdict(dict)
+    for recording in sorted(recordings, key=lambda each: (each.date or "", int(each.session))):
+        own = orders[recording.speaker]
+        recording.order = own.setdefault(recording.session, len(own) + 1)
 
 
 def _overviews(source: Source, files: list[File]) -> list[File]:

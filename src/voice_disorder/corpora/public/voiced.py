@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from voice_disorder.corpora.clinic.cells import parse_number
-from voice_disorder.corpora.clinic.vocabulary import SEXES
 from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.cells import parse_number
+from voice_disorder.corpora.importing.vocabulary import SEXES
 from voice_disorder.corpora.records import Converted, Findings, Recording, as_wav
 from voice_disorder.corpora.source import Source
 from voice_disorder.corpora.text import folded

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from voice_disorder.audio.loading import Waveform
-from voice_disorder.corpora.clinic.cells import parse_number
-from voice_disorder.corpora.clinic.columns import Entry, Layout
-from voice_disorder.corpora.clinic.sheet import Sheet
-from voice_disorder.corpora.clinic.vocabulary import is_unknown, key
 from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.cells import parse_number
+from voice_disorder.corpora.importing.columns import Entry, Layout
+from voice_disorder.corpora.importing.sheet import Sheet
+from voice_disorder.corpora.importing.vocabulary import is_unknown, key
 from voice_disorder.corpora.records import Converted, as_wav, column_hint, decoded
 from voice_disorder.corpora.text import listed
 
@@ -42,7 +42,7 @@ def cut_stretches(entries: list[Entry], sheet: Sheet, layout: Layout) -> list[En
     decode = lru_cache(maxsize=1)(decoded)  # a file's rows mostly follow one another
     cut = []
     for entry in entries:
-        where = f"{sheet.file.path}, row {entry.line}, columns {headers}"
+        where = f"{sheet.file.path}, {entry.place}, columns {headers}"
         texts = {name: entry.cells[at] for name, at in columns.items()}
         times = {n: _seconds(t, sheet.headers[columns[n]]) for n, t in texts.items()}
         start, end = times.get("start") or 0.0, times.get("end")

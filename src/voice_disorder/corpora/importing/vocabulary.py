@@ -33,26 +33,25 @@ HEADERS = _meanings(
         "sex": "sex gender geschlecht sesso sexo sexe",
         "site": "site clinic hospital centre center",
         "date": "date visitdate recordingdate sessiondate dateofvisit dateofrecording "
-        "daterecorded examdate recorded recordedon datum aufnahmedatum",
+        "daterecorded examdate recorded recordedon datum aufnahmedatum untersuchungsdatum",
         "visit": "visit visitid visitno visitnr visitnumber session sessionid sessionno "
-        "sessionnumber timepoint besuch redcapeventname",
+        "sessionnumber timepoint besuch termin appointment appointmentno appointmentnumber "
+        "appointmenttype encounter visittype visitname typeofvisit prepost preorpost beforeafter",
+        "order": "visitorder",
         "fold": "fold cvfold",
     }
 )
 # Names that tables also use for other things. They count only where no plainer one is present.
 VAGUE_HEADERS = {"id", "recordid", "type", "condition", "recording", "path", "recorded"}
-# A visit's date or name, where the cells bear that out: "Appointment", "Date of exam".
-OCCASION_HEADERS = {
-    *("appointment", "appointmentno", "appointmentnumber", "appointmenttype", "encounter"),
-    *("visittype", "visitname", "typeofvisit", "prepost", "preorpost", "beforeafter"),
-    *("termin", "untersuchungsdatum"),
-}
-# A column with one of these in its header is the visit, if it varies within a speaker.
+VAGUE_HEADERS |= {"appointment", "appointmenttype", "encounter", "termin", "visittype"}
+PLAIN_FOLDERS = {"audio", "wav", "wavs", "recordings", "data", "train", "test", "dev", "validation"}
+# A column with one of these in its header is asked about, if it varies within a session.
 VISIT_WORDS = {
     *("visit", "session", "timepoint", "event", "wave", "phase", "stage", "period", "round"),
     *("occasion", "followup", "follow", "fu", "tp", "timing", "week", "weeks", "month", "months"),
     *("year", "day", "days", "zeitpunkt", "messzeitpunkt", "sitzung", "visita", "consulta"),
     *("cond", "condition", "state", "medication", "med", "meds", "dbs", "stimulation", "treatment"),
+    *("arm", "drug", "dose"),
 }
 # What differs between the recordings of one visit.
 TAKE_WORDS = {
@@ -62,6 +61,7 @@ TAKE_WORDS = {
     *("format", "codec", "order", "index", "aufnahme", "wiederholung"),
 }
 FORMAT_WORDS = {"wav", "mp", "flac", "raw", "audio", "high", "low", "normal", "loud", "soft", "ch"}
+# With "date", these make the header of a visit's date: "Date of exam".
 OCCASION_WORDS = {
     *("date", "time", "and", "of", "the", "visit", "session", "recording", "recorded", "service"),
     *("exam", "examination", "assessment", "evaluation", "eval", "appointment", "encounter"),
@@ -179,7 +179,7 @@ HEDGE = re.compile(
 OTHER_TASK = re.compile(
     "cough(?:s|ing)?|husten|breath(?:s|ing)?|respiration|glides?|glissando|siren|ddk|pataka|"
     "diadocho.*|swallow(?:ing)?|singing|laugh(?:ing|ter)?|silence|noise|ambient|calibration|"
-    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|sz|szratio|yawn|"
+    "throatclear(?:ing)?|humming|loudness|vrp|phonetogram|tosse|toux|fricatives?|s?z|szratio|yawn|"
     "songs?|sung|gesang|canto|scales?|shout(?:ing)?|yell|whistle|sigh|sniff|sing|hum|"
     "papapa|tatata|kakaka|puhtuhkuh|pitchrange|roomtone"
 )
@@ -207,6 +207,8 @@ def is_unknown(text: str) -> bool:
 @lru_cache(maxsize=4096)
 def header_meaning(header: str) -> str | None:
     """The standard column that a header names. A unit or a remark in brackets is ignored."""
+    if "date" in words(header) and OCCASION_WORDS.issuperset(words(header)):
+        return "date"
     return HEADERS.get(key(header)) or HEADERS.get(key(re.sub(r"[(\[].{0,40}[)\]]", "", header)))
 
 

@@ -6,15 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES
-from voice_disorder.corpora.clinic.cells import age_unit
-from voice_disorder.corpora.clinic.meanings import SKIP, Meanings, own_type
-from voice_disorder.corpora.clinic.sheet import Sheet
-from voice_disorder.corpora.clinic.visit_columns import find_visit_columns
-from voice_disorder.corpora.clinic.visits import (
-    spelt_in_full,
-    without_visit,
-)
-from voice_disorder.corpora.clinic.vocabulary import (
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.cells import age_unit
+from voice_disorder.corpora.importing.meanings import SKIP, Meanings, own_type
+from voice_disorder.corpora.importing.sheet import Sheet
+from voice_disorder.corpora.importing.visits import KnownVisits
+from voice_disorder.corpora.importing.vocabulary import (
     ABSENCE_WORDS,
     HEADERS,
     OTHER_TASK,
@@ -26,7 +23,6 @@ from voice_disorder.corpora.clinic.vocabulary import (
     key,
     type_in_name,
 )
-from voice_disorder.corpora.files import File
 from voice_disorder.corpora.records import Converted, TableOptions, column_hint
 from voice_disorder.corpora.text import folded, listed, words
 
@@ -41,8 +37,8 @@ RESERVED |= {
     "source_digest",
     "speaker_group",
 }
-RESERVED -= {"start", "end"}
-FILE_WORDS = {"file", "filename", "name", "path", "audio", "wav", "recording", "take"}
+RESERVED -= {"start", "end", "order"}
+FILE_WORDS = {"file", "filename", "name", "path", "audio", "wav", "recording", "take", "upload"}
 
 
 @dataclass
@@ -51,6 +47,11 @@ class Layout:
     files: dict[int, str | None] = field(default_factory=dict)  # column: its recording type
     other: dict[str, int] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)  # the names that the user placed or ruled out
+    is_manifest: bool = False  # then the cells say all, and no name is read
+
+    def rules_out(self, name: str) -> bool:
+        """Whether the user has said that there is no such column."""
+        return name in self.asked and name not in self.standard
 
     def cell(self, cells: list[str], name: str) -> str:
         return cells[self.standard[name]] if name in self.standard else ""
@@ -58,13 +59,25 @@ class Layout:
 
 @dataclass
 class Entry:
-    line: int
+    """A recording, with the texts that its row and its name hold about it."""
+
+    line: int | None  # None where no one row describes it
     cells: list[str]
     audio: File | Converted
     name: str  # the file as the table or the folder spells it
-    recording_type: str | None = None  # from its column's header or its name
-    visit: str = ""  # likewise
-    status: str | None = None  # from its folder
+    recording_type: str | None = None  # from its column's header, until the type is settled
+    said: dict[str, str] = field(default_factory=dict)  # by standard column, what its name gives
+    path: str = ""  # the name that may be read for a task, or for a sign of another visit
+    is_declared: bool = False  # whether a pattern has said all that the name holds
+    header: str = ""  # of its file column
+    header_visit: str = ""
+    visit_row: int | None = None  # its visit's row in a table of visits
+    status: str | None = None  # from its class folder
+    stand_in: str = ""  # its speaker's id if it has none, in place of its row's first file
+
+    @property
+    def place(self) -> str:
+        return self.name if self.line is None else f"row {self.line}"
 
 
 def names_audio(text: str) -> bool:
@@ -88,8 +101,10 @@ def find_layout(sheet: Sheet, options: TableOptions, audio_columns: Sequence[int
     taken = {*layout.standard.values(), *layout.files}
     free = [column for column in range(len(sheet.headers)) if column not in taken]
     if not asked & {"file", "sentence", "vowel"}:
-        given = {column: _type_in_header(sheet.headers[column]) for column in audio_columns}
-        layout.files = (given or _file_columns(sheet, free)) | layout.files
+        visits = KnownVisits(options.visits)
+        headers = [visits.remove(header) for header in sheet.headers]
+        given = {column: _type_in_header(headers[column]) for column in audio_columns}
+        layout.files = (given or _file_columns(sheet, free, headers)) | layout.files
 
     candidates: dict[str, list[int]] = defaultdict(list)
     for column in free:
@@ -99,10 +114,6 @@ def find_layout(sheet: Sheet, options: TableOptions, audio_columns: Sequence[int
     for name, columns in candidates.items():
         if (chosen := _choose(name, columns, sheet, meanings)) is not None:
             layout.standard[name] = chosen
-
-    taken = {*layout.standard.values(), *layout.files}
-    found = find_visit_columns(sheet, layout.standard, [c for c in free if c not in taken])
-    layout.standard |= {name: column for name, column in found.items() if name not in asked}
 
     taken = {*layout.standard.values(), *layout.files}
     for column, header in enumerate(sheet.headers):
@@ -158,12 +169,12 @@ def _column(sheet: Sheet, header: str) -> int:
     return found[0]
 
 
-def _file_columns(sheet: Sheet, free: list[int]) -> dict[int, str | None]:
-    headers = sheet.headers
+def _file_columns(sheet: Sheet, free: list[int], headers: list[str]) -> dict[int, str | None]:
+    """`headers` are the sheet's without the visits that they name."""
     filled = {column: [t for t in sheet.column(column) if not says_no_file(t)] for column in free}
     holding = [column for column, texts in filled.items() if _holds_files(headers[column], texts)]
     holding = [column for column in holding if _type_in_header(headers[column]) != SKIP]
-    named = [column for column in free if header_meaning(headers[column]) == "file"]
+    named = [column for column in free if header_meaning(sheet.headers[column]) == "file"]
     if len(named) > 1 and len([column for column in named if column in holding]) > 1:
         named = [column for column in named if column in holding]
         if any(sheet.column(column) != sheet.column(named[0]) for column in named):
@@ -207,11 +218,7 @@ def _holds_files(header: str, texts: list[str]) -> bool:
 
 
 def _telling_words(header: str) -> list[str]:
-    return [
-        w
-        for w in without_visit(spelt_in_full(header)).split()
-        if w not in FILE_WORDS and not w.isdecimal()
-    ]
+    return [word for word in words(header) if word not in FILE_WORDS and not word.isdecimal()]
 
 
 def _is_about_a_recording(header: str) -> bool:

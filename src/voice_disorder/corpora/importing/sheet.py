@@ -21,8 +21,8 @@ from openpyxl.cell.read_only import EmptyCell, ReadOnlyCell
 from openpyxl.worksheet.worksheet import Worksheet
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES
-from voice_disorder.corpora.clinic.vocabulary import STATUSES, header_meaning, key
 from voice_disorder.corpora.files import METADATA_SUFFIXES, File
+from voice_disorder.corpora.importing.vocabulary import STATUSES, header_meaning, key
 from voice_disorder.corpora.records import ENCODING_HINT, SHEET_HINT, TableOptions
 from voice_disorder.corpora.text import folded, listed
 

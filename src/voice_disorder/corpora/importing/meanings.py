@@ -3,17 +3,16 @@
 import difflib
 import posixpath
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from voice_disorder.audio.sessions import TYPE_NAME
-from voice_disorder.corpora.clinic.vocabulary import (
+from voice_disorder.corpora.importing.vocabulary import (
     HEDGE,
     NO_TASK,
     OTHER_TASK,
     RECORDING_TYPES,
     SEXES,
     STATUSES,
-    TASK_LABELS,
     is_disorder,
     is_unknown,
     key,
@@ -29,7 +28,6 @@ STANDARD_VALUES = {
     "sex": {"female", "male", "unknown"},
     "recording_type": {"vowel", "sentence", "mixed", SKIP, "unknown"},
 }
-FRICATIVES = ("s", "z")  # as held for the s/z ratio
 SPANISH_MEN = {"hombre", "varon"}
 # As a whole cell these name no disorder.
 NO_DIAGNOSIS = {"none", "nil", "no", "yes", "nad", "wnl", "nd", "ob", "kein", "keine", "ja", "nein"}
@@ -76,41 +74,21 @@ class Meanings:
             for text, spelt in keys.items()
         }
 
-    def tasks_in_names(
-        self, paths: Sequence[Sequence[str]], speakers: Sequence[str]
-    ) -> list[str | None]:
-        """The recording type that each path spells out, or `SKIP` for a cough or the like.
+    def task_in_name(self, path: str, speaker: str) -> str | None:
+        """The type that a file's name or its folder spells out, or `SKIP` for a cough or the like.
 
-        Such a task is kept if `values` gives it a type. An `_s` is as likely a sentence, so it is
-        the fricative only beside its speaker's `_z` or sentence.
+        Such a task is kept if `values` gives it a type.
         """
-        tasks = [self._task_in_name(*pair) for pair in zip(paths, speakers, strict=True)]
-        letters = [_last_word(*pair) for pair in zip(paths, speakers, strict=True)]
-        found = {*zip(speakers, tasks, strict=True), *zip(speakers, letters, strict=True)}
-        for at, (speaker, letter) in enumerate(zip(speakers, letters, strict=True)):
-            if letter in FRICATIVES and not tasks[at]:
-                has_both = all((speaker, each) in found for each in FRICATIVES)
-                if has_both or (speaker, "sentence") in found:
-                    tasks[at] = self.stated("recording_type", letter) or SKIP
-        return tasks
-
-    def _task_in_name(self, parts: Sequence[str], speaker: str) -> str | None:
-        stem = posixpath.splitext(parts[-1])[0]
-        if task := re.search(r"(?<![^\W_])task-([^_]*[^\W\d_][^_]*)", stem, re.IGNORECASE):
-            spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", task[1])
-            kind = self.recording_type(task[1]) or type_in_name(spaced)
-            named = (TASK_LABELS[word] for word in words(spaced) if word in TASK_LABELS)
-            kind = kind or next(named, SKIP)
-            return None if kind in ("mixed", "unknown") else kind
+        folder, stem = ["", *posixpath.splitext(path)[0].split("/")][-2:]
         if kind := type_in_name(stem):
             return kind
         spelt = [word for word in words(stem) if word not in words(speaker)]  # Song is a name too
-        joined = ["".join(spelt[at : at + n]) for n in (1, 2, 3) for at in range(len(spelt))]
-        folder = key("".join(parts[-2:-1]))
-        for word in joined if folder in words(speaker) else [*joined, folder]:
+        if key(folder) != key(speaker):
+            spelt.append(key(folder))
+        for word in ("".join(spelt[at : at + n]) for n in (1, 2, 3) for at in range(len(spelt))):
             if OTHER_TASK.fullmatch(word):
                 return self.stated("recording_type", word) or SKIP
-        return type_in_name("/".join(parts))
+        return type_in_name(key(folder))
 
     def recording_type(self, text: str) -> str | None:
         if meant := self.stated("recording_type", text):
@@ -154,11 +132,6 @@ def own_type(text: str) -> str | None:
         return SKIP
     is_slip = difflib.get_close_matches(name, ("vowel", "sentence"), cutoff=0.8)
     return name if len(name) > 1 and TYPE_NAME.fullmatch(name) and not is_slip else None
-
-
-def _last_word(parts: Sequence[str], speaker: str) -> str:
-    spelt = [word for word in words(posixpath.splitext(parts[-1])[0]) if word not in words(speaker)]
-    return "".join(spelt[-1:])
 
 
 def _plain(text: str) -> str:

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
-from voice_disorder.corpora.clinic.vocabulary import is_unknown
+from voice_disorder.corpora.importing.vocabulary import is_unknown
 from voice_disorder.corpora.records import value_hint
-from voice_disorder.corpora.text import folded, words
+from voice_disorder.corpora.text import folded, spaced, words
 
 NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.ASCII)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
@@ -142,7 +142,7 @@ def parse_age(text: str, header: str) -> float | None:
 
 def age_unit(header: str) -> str:
     """The unit that a header gives, if it is not years."""
-    parts = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header))
+    parts = words(spaced(header))
     if parts[1:] == ["m"]:  # in a cell, it may be the sex
         return "months"
     return next((word for word in parts if AGE_UNITS.get(word, 1) != 1), "")

@@ -4,9 +4,9 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from voice_disorder.corpora.clinic.columns import Layout, says_no_file
-from voice_disorder.corpora.clinic.sheet import UNSAVED, Sheet
-from voice_disorder.corpora.clinic.vocabulary import header_meaning, is_unknown, key
+from voice_disorder.corpora.importing.columns import Layout, says_no_file
+from voice_disorder.corpora.importing.sheet import UNSAVED, Sheet
+from voice_disorder.corpora.importing.vocabulary import header_meaning, is_unknown, key
 from voice_disorder.corpora.records import Findings
 from voice_disorder.corpora.text import folded, listed, spelling_key
 

@@ -1,1 +1,0 @@
-"""A user's own sheet or folders."""

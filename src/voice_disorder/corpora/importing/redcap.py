@@ -1,0 +1,130 @@
+"""A REDCap export, raw or with labels, as an ordinary table with a visit column."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from voice_disorder.corpora.files import File
+from voice_disorder.corpora.importing.columns import names_audio
+from voice_disorder.corpora.importing.sheet import Line, Sheet
+from voice_disorder.corpora.importing.vocabulary import header_meaning, key, type_in_name
+from voice_disorder.corpora.records import TableOptions
+from voice_disorder.corpora.text import folded, words
+
+EVENT = "redcap_event_name"
+INSTRUMENT = "redcap_repeat_instrument"
+INSTANCE = "redcap_repeat_instance"
+# The headers of a label export, and their raw names.
+RAW_HEADERS = {"event name": EVENT, "repeat instrument": INSTRUMENT, "repeat instance": INSTANCE}
+UPLOAD = "[document]"  # stands for an uploaded file in older versions' exports
+ARM_LABEL = re.compile(r"(.*?)(?: \(Arm (\d+): .*\))?")
+EVENT_NAME_LENGTH = 18  # REDCap cuts an event's label to this for its raw name
+
+
+def is_redcap(sheet: Sheet) -> bool:
+    headers = set(map(folded, sheet.headers))
+    if headers & {*RAW_HEADERS.values(), "complete?", "repeat instance"}:
+        return True
+    has_record = "recordid" in map(key, headers)
+    return has_record and any(h == "event name" or h.endswith("_complete") for h in headers)
+
+
+def as_ordinary_table(
+    sheet: Sheet, options: TableOptions, audio: list[File]
+) -> tuple[Sheet, TableOptions]:
+    """Records are speakers, events are visits, and so are the instances that repeat an upload."""
+    headers = [RAW_HEADERS.get(folded(header), header) for header in sheet.headers]
+    record = next((at for at, text in enumerate(headers) if key(text) == "recordid"), 0)
+    by_record: dict[str, list[File]] = defaultdict(list)
+    for file in audio:
+        for match in re.finditer("_", file.path.stem):
+            by_record[file.path.stem[: match.start()]].append(file)
+    present, rows = {folded(file.path.name) for file in audio}, []
+    for line, cells in sheet.rows:
+        row = dict(zip(headers, cells, strict=True))
+        uploads = _Uploads(row, cells[record], by_record[cells[record]])
+        pairs = zip(headers, cells, strict=True)
+        named = [cell if folded(cell) in present else uploads.named(h, cell) for h, cell in pairs]
+        rows.append((line, named))
+
+    columns = dict(options.columns)
+    own_ids = [text for text in headers if header_meaning(text) == "speaker"]
+    if len(own_ids) < 2:
+        columns.setdefault("speaker", own_ids[0] if own_ids else headers[record])
+    visits = _visits(headers, rows, record)
+    if any(visits) and "visit" not in columns:
+        if EVENT not in headers:
+            headers, rows = [*headers, EVENT], [(line, [*cells, ""]) for line, cells in rows]
+        for (_, cells), visit in zip(rows, visits, strict=True):
+            cells[headers.index(EVENT)] = visit
+        columns["visit"] = EVENT
+    # The user knows the label export's headers, and not the raw ones.
+    columns = {name: RAW_HEADERS.get(folded(header), header) for name, header in columns.items()}
+    return replace(sheet, headers=headers, rows=rows), replace(options, columns=columns)
+
+
+def _visits(headers: list[str], rows: list[Line], record: int) -> list[str]:
+    """Each row's event, with its instance if the event has one upload field several times."""
+    named = [dict(zip(headers, cells, strict=True)) for _, cells in rows]
+    tasks = [header for header in headers if header_meaning(header) == "recording_type"]
+    instances: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for row in named:
+        event = row[headers[record]], row.get(EVENT, "")
+        for header in (header for header, text in row.items() if names_audio(text)):
+            instances[*event, header, *map(row.__getitem__, tasks)].add(row.get(INSTANCE, ""))
+    repeating = {field[:2] for field, found in instances.items() if len(found) > 1}
+    visits = []
+    for row in named:
+        visit = row.get(EVENT, "")
+        if row.get(INSTANCE) and (row[headers[record]], visit) in repeating:
+            visit = f"{visit} instance {row[INSTANCE]}".strip()
+        visits.append(visit)
+    return visits
+
+
+class _Uploads:
+    """One row's files in REDCap's zip, which are named by record, event, instance and field."""
+
+    def __init__(self, row: dict[str, str], record: str, files: list[File]) -> None:
+        self._fields: dict[File, list[str]] = {}
+        for file in files:
+            rest = _after_event(file.path.stem.removeprefix(f"{record}_"), row.get(EVENT, ""))
+            if rest is not None:
+                self._fields[file] = words(rest)
+        self._instance = row.get(INSTANCE, "")
+
+    def named(self, header: str, cell: str) -> str:
+        """The file's name in the zip, if exactly one fits; or else the cell as it is."""
+        if cell != UPLOAD and not names_audio(cell):
+            return cell
+        own = words(header)
+        raw = {
+            f: spelt[: -len(own)] for f, spelt in self._fields.items() if spelt[-len(own) :] == own
+        }
+        # A label export lacks the field's name, so there the type that both spell has to do.
+        kind = type_in_name(header)
+        typed = {
+            f: s for f, s in self._fields.items() if kind and type_in_name(" ".join(s)) == kind
+        }
+        found = [
+            file
+            for file, spelt in (raw or typed).items()
+            if [word for word in spelt if word.isdecimal()] in self._numbers()
+        ]
+        return found[0].name if len(found) == 1 else cell
+
+    def _numbers(self) -> list[list[str]]:
+        """The numbers that a name may hold beside its field. The first instance's may have none."""
+        return [[], ["1"]] if self._instance in ("", "1") else [[self._instance]]
+
+
+def _after_event(name: str, event: str) -> str | None:
+    """What follows the event in a file's name; None if the file is another event's."""
+    match = re.fullmatch(r"(.+?)_arm_(\d+)_(.+)", name)
+    if not event or not match:
+        return None if event else name
+    label = re.fullmatch(r"(.+)_arm_(\d+)", event) or ARM_LABEL.fullmatch(event)
+    if label is None or (label[2] or "1") != match[2]:
+        return None
+    is_cut = len(match[1]) >= EVENT_NAME_LENGTH - 1 and key(label[1]).startswith(key(match[1]))
+    return match[3] if is_cut or key(label[1]) == key(match[1]) else None
