@@ -70,6 +70,11 @@ def test_what_is_mended_counts(study, tmp_path, facts):
     ]
 
 
+def test_the_order_counts_in_a_table_with_only_the_first_four_columns(put, facts):
+    table = "file,speaker,visit,order\na.wav,p,week\u00a04,2\nb.wav,p,start,1"
+    assert facts(read_for_scoring(put(table=table)), "visit") == ["start", "week 4"]
+
+
 def test_what_is_not_known_is_left_empty_and_still_asked_about(put, tmp_path):
     home, manifest = put("P1_pre.wav", "P1_week4.wav"), tmp_path / "m.csv"
     with pytest.raises(ValueError, match="not understood"):

@@ -18,7 +18,17 @@ VISITS = ["pre", "week 4", "Cycle 1 Day 15", "Month 3 (Arm 1: Therapy)", "post"]
 # Each of these has made some reader of tables take a column for more than it is.
 UNRELATED_HEADERS = st.sampled_from(
     [
-        *("score_vhi", "error_code", "order", "Name", "ID", "Type", "Phase", "Week", "Medication"),
+        *(
+            "score_vhi",
+            "error_code",
+            "Task order",
+            "Name",
+            "ID",
+            "Type",
+            "Phase",
+            "Week",
+            "Medication",
+        ),
         *("Date of birth", "Exported", "Time", "Take", "Notes", "corpus", "When", "x"),
     ]
 ) | st.from_regex("q[a-z]{1,6}", fullmatch=True)

@@ -106,14 +106,15 @@ def read_manifest(source: Source) -> Findings | None:
     layout.is_manifest = True
     layout.other = {h: at for h, at in layout.other.items() if folded(sheet.headers[at]) != CORPUS}
 
-    names = {row.get(CORPUS, "") for row in sheet.records()} - {""}
+    spelt = [row[CORPUS] for row in sheet.records() if row.get(CORPUS)]
+    names = set(map(folded, spelt))
     if len(names) > 1:
         raise ValueError(
             f"{sheet.file.path} names several corpora: {listed(sorted(names))}. Give each a "
             "manifest of its own, and pass them together."
         )
     findings = read_rows(source, sheet, layout)
-    name = names.pop() if names else None
+    name = spelt[0] if spelt else None
     if name in CREDITS:
         findings.public_name = name
     else:

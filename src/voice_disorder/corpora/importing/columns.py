@@ -115,6 +115,10 @@ def find_layout(sheet: Sheet, options: TableOptions, audio_columns: Sequence[int
         if (chosen := _choose(name, columns, sheet, meanings)) is not None:
             layout.standard[name] = chosen
 
+    # Elsewhere, Order may be that of the tasks or of the treatments.
+    if sheet.has("file", "speaker", "visit", "order") and "order" not in asked:
+        layout.standard.setdefault("order", _column(sheet, "order"))
+
     taken = {*layout.standard.values(), *layout.files}
     for column, header in enumerate(sheet.headers):
         if header and column not in taken:

@@ -361,7 +361,7 @@ class Describer:
         names = []
         for entry, visit, text in zip(self.entries, visits, texts, strict=True):
             parts = [visit, entry.header_visit, "" if text in dates else text]
-            distinct = {visit_key(part): part for part in parts if part}
+            distinct = {visit_key(part): " ".join(part.split()) for part in parts if part}
             names.append(" ".join(distinct.values()) or None)
         return names, [dates.get(text) for text in texts]
 
