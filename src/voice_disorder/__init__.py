@@ -9,7 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from wrapt import register_post_import_hook, wrap_function_wrapper
+from wrapt import register_post_import_hook
+
+from voice_disorder.hub.stock_pushes import make_private_by_default
 
 if TYPE_CHECKING:
     from voice_disorder.audio.errors import RecordingError as RecordingError
@@ -68,18 +70,4 @@ def _register_when_ready(module: ModuleType) -> None:
 
 for _name in sorted(_AWAITED, reverse=True):
     register_post_import_hook(_register_when_ready, _name)
-
-
-def _wrap(module: str, function: str, home: str, wrapper: str) -> None:
-    """Once `module` is imported, put `wrapper`, from our module `home`, around `function`."""
-
-    def wrapped(*call: Any) -> Any:
-        return getattr(import_module(f"{__name__}.{home}"), wrapper)(*call)
-
-    register_post_import_hook(lambda found: wrap_function_wrapper(found, function, wrapped), module)
-
-
-# These reach the Hub before they call anything of ours: with a public repo, or a mistyped path.
-_wrap("transformers.trainer", "Trainer.init_hf_repo", "hub.stock_pushes", "init_trainer_repo")
-_wrap("peft.peft_model", "PeftModel.push_to_hub", "hub.stock_pushes", "push_adapter")
-_wrap("transformers.pipelines", "pipeline", "locations", "pipeline_without_typos")
+make_private_by_default()

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from huggingface_hub.errors import HfHubHTTPError, HTTPError, OfflineModeIsEnabled
 
@@ -62,21 +62,6 @@ def hub_dataset(source: str | os.PathLike[str]) -> HubName | None:
     if match is None:
         raise ValueError(f"{source} names no dataset. Write hf://org/name or hf://org/name@commit.")
     return HubName(f"{match[1]}/{match[2]}", match[3])
-
-
-def pipeline_without_typos(
-    pipeline: Callable[..., Any], _: None, args: Sequence[Any], options: dict[str, Any]
-) -> Any:
-    """Wraps `transformers.pipeline`, which asks the Hub for any model that is not a folder."""
-    given = dict(zip(("task", "model"), args, strict=False)) | options
-    model = given.get("model")
-    if given.get("task") == "voice-disorder" and isinstance(model, str | Path):
-        is_remote = given.get("revision") is not None or hub_name(model)
-        if not (is_remote or os.path.exists(model)):
-            raise FileNotFoundError(
-                f"There is no folder {model}. If it is a name on the Hub, pass revision='main'."
-            )
-    return pipeline(*args, **options)
 
 
 @contextmanager

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 import torch
-import transformers
 from safetensors.torch import load_file
 from signals import write_voice
 from tiny import save_tiny_backbone
@@ -210,8 +209,6 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(hub, tmp_path, monkeypatch, type
     monkeypatch.chdir(tmp_path)
     with pytest.raises(FileNotFoundError, match="neither a folder"):
         load_pipeline(typed)
-    with pytest.raises(FileNotFoundError, match="There is no folder"):
-        transformers.pipeline("voice-disorder", typed)
     assert hub.requests == []
 
 

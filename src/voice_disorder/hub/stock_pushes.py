@@ -1,86 +1,43 @@
-"""A stock `Trainer`'s and a `PeftModel`'s pushes of our model, held to the rules of our own.
+"""A stock `Trainer`'s or `PeftModel`'s push of our model is private, unless asked otherwise.
 
-Both create their repo, public by default, without calling the model, and neither has a hook
-before that. So the package wraps one method of each. Other models go through as before.
+Both create their repo, public by default, without calling the model, and neither has a hook before
+that. So one method of each is wrapped. For any other model the wrapper only passes the call on.
 """
 
-import inspect
-import re
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from transformers import TrainerCallback, TrainingArguments
+from wrapt import register_post_import_hook, wrap_function_wrapper
 
-from voice_disorder.corpora.text import listed
-from voice_disorder.hub.publishing import Destination, without_own_names
-from voice_disorder.model.configuration import VoiceDisorderConfig
-from voice_disorder.model.layout import CARD, CONFIG, PREPROCESSING
-from voice_disorder.model.saving import CODE_MARK, OWN_WEIGHTS
-
-# What a Trainer does not upload, and what it, peft or TensorBoard writes beside the model.
-NOT_UPLOADED = re.compile(r"_|checkpoint-|\.git/|\.cache/huggingface/")
-TRAINERS_OWN = re.compile(
-    r"training_args\.bin|trainer_state\.json|(train|eval|test|predict|all)_results\.json"
-    r"|adapter_config\.json|adapter_model\.safetensors|\.gitattributes"
-    r"|runs/.+/events\.out\.tfevents[^/]*"
-)
+Method = Callable[..., Any]
 
 
-class OnlyTheModel(TrainerCallback):
-    """A Trainer uploads its whole output folder, so that must hold nothing but the model."""
-
-    def on_push_begin(self, args: TrainingArguments, *_: Any, **__: Any) -> None:
-        folder = Path(args.output_dir or "")
-        if others := [name for name in _uploaded(folder) if not _is_the_models(folder, name)]:
-            raise PermissionError(
-                f"A Trainer would upload all of {folder}, with {listed(others)}, so nothing was "
-                "pushed. Give it an output_dir of its own, or call model.push_to_hub, which sends "
-                "the model alone."
-            )
+def make_private_by_default() -> None:
+    _wrap("transformers.trainer", "Trainer", "init_hf_repo", _init_trainer_repo)
+    _wrap("peft.peft_model", "PeftModel", "push_to_hub", _push_adapter)
 
 
-def init_trainer_repo(
-    init: Callable[..., None], trainer: Any, args: Sequence[Any], options: dict[str, Any]
-) -> None:
-    """Wraps `Trainer.init_hf_repo`, which comes before any of a Trainer's uploads."""
-    config, settings = getattr(trainer.model, "config", None), trainer.args
-    if isinstance(config, VoiceDisorderConfig):
-        given = inspect.signature(init).bind(*args, **options).arguments
-        if settings.hub_private_repo is None:
-            settings.hub_private_repo = True
-        if trainer.is_world_process_zero():
-            OnlyTheModel().on_push_begin(settings)
-            name = settings.hub_model_id or Path(settings.output_dir).absolute().name
-            private = (
-                settings.hub_private_repo if given.get("private") is None else given["private"]
-            )
-            Destination(name, "model", private, given.get("token") or settings.hub_token)
-            trainer.remove_callback(OnlyTheModel)
-            trainer.add_callback(OnlyTheModel)
-        config.training = without_own_names(config.training)
-    init(*args, **options)
+def _wrap(module_name: str, owner: str, method: str, wrapper: Method) -> None:
+    def wrap(module: ModuleType) -> None:
+        # A release without the method must still import.
+        if hasattr(getattr(module, owner, None), method):
+            wrap_function_wrapper(module, f"{owner}.{method}", wrapper)
+
+    register_post_import_hook(wrap, module_name)
 
 
-def push_adapter(
-    push: Callable[..., Any], model: Any, args: Sequence[Any], options: dict[str, Any]
-) -> Any:
-    """Wraps `PeftModel.push_to_hub`, which does not go through the base model's."""
-    if isinstance(getattr(model, "config", None), VoiceDisorderConfig):
-        options = options | {"private": options.get("private") is not False}
-        name = args[0] if args else options["repo_id"]
-        Destination(name, "model", options["private"], options.get("token"))
+def _is_ours(model: Any) -> bool:
+    return getattr(getattr(model, "config", None), "model_type", None) == "voice-disorder"
+
+
+def _init_trainer_repo(init: Method, trainer: Any, args: Sequence[Any], options: Any) -> Any:
+    if _is_ours(getattr(trainer, "model", None)) and trainer.args.hub_private_repo is None:
+        trainer.args.hub_private_repo = True
+    return init(*args, **options)
+
+
+def _push_adapter(push: Method, model: Any, args: Sequence[Any], options: Any) -> Any:
+    if _is_ours(model) and options.get("private") is None:
+        options = options | {"private": True}
     return push(*args, **options)
-
-
-def _uploaded(folder: Path) -> list[str]:
-    names = (file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file())
-    return sorted(name for name in names if not NOT_UPLOADED.match(name))
-
-
-def _is_the_models(folder: Path, name: str) -> bool:
-    if name.endswith(".py"):
-        return (folder / name).read_bytes().startswith(CODE_MARK.encode())
-    return name in (CONFIG, PREPROCESSING, CARD) or any(
-        pattern.fullmatch(name) for pattern in (OWN_WEIGHTS, TRAINERS_OWN)
-    )
