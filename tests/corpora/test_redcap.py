@@ -39,7 +39,7 @@ def test_uploads_are_found_by_record_event_and_field(put, facts, headers, cell):
     ],
 )
 def test_instances_are_visits_where_they_repeat_a_task(put, facts, headers):
-    rows = "1,v,1,vowel,a.wav\n1,v,2,vowel,b.wav\n2,v,1,vowel,c.wav\n2,v,2,sentence,d.wav"
+    rows = "1,v,1,vowel,a\n1,v,2,vowel,b\n2,v,1,vowel,c\n2,v,2,sentence,d"
     corpus = read_for_scoring(put("a.wav", "b.wav", "c.wav", "d.wav", table=f"{headers}\n{rows}"))
     assert facts(corpus, "session") == ["1/instance 1", "1/instance 2", "2", "2"]
 
@@ -57,3 +57,8 @@ def test_an_instances_upload_is_found_by_its_number(put, facts):
 def test_the_records_of_a_single_form_are_people(put, facts, header):
     table = f"{header},Vowel,Complete?\n1,a.wav,Complete\n2,b.wav,Complete"
     assert facts(load_corpus(put("a.wav", "b.wav", table=table)), "speaker") == ["1", "2"]
+
+
+def test_a_first_column_of_files_is_no_record(put):
+    with pytest.raises(ValueError, match="no speaker column"):
+        load_corpus(put("a.wav", table="Vowel,Complete?\na.wav,yes"))

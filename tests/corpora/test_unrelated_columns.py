@@ -29,7 +29,7 @@ UNRELATED_HEADERS = st.sampled_from(
             "Week",
             "Medication",
         ),
-        *("Date of birth", "Exported", "Time", "Take", "Notes", "corpus", "When", "x"),
+        *("Date of birth", "Exported", "Time", "Take", "Notes", "corpus", "When", "Complete?"),
     ]
 ) | st.from_regex("q[a-z]{1,6}", fullmatch=True)
 UNRELATED_CELLS = st.sampled_from(

@@ -15,6 +15,7 @@ from voice_disorder.corpora.source import Source
 from voice_disorder.corpora.text import spaced, words
 
 ENTITY = re.compile(r"(?:^|[_/])(sub|ses|task)-([^_/.]+)")
+SUBJECT = re.compile(r"sub-[^_.]")
 PARTICIPANTS, DESCRIPTION = "participants.tsv", "dataset_description.json"
 NOT_RAW = {"derivatives", "sourcedata", "stimuli", "code"}
 CAPPED_AGE = "89+"
@@ -27,10 +28,11 @@ def read_bids(source: Source) -> Findings | None:
     if source.table and source.table.path.name != PARTICIPANTS:
         return None
     raw = [file for file in source.files if NOT_RAW.isdisjoint(file.parts[:-1])]
-    audio = [file for file in raw if file.is_audio and file.path.name.startswith("sub-")]
-    strays = [file.name for file in raw if file.is_audio and not file.path.name.startswith("sub-")]
+    audio = [file for file in raw if file.is_audio and SUBJECT.match(file.path.name)]
+    strays = [file.name for file in raw if file.is_audio and not SUBJECT.match(file.path.name)]
     is_declared = source.table or any(f.path.name in (PARTICIPANTS, DESCRIPTION) for f in raw)
-    if not audio or not (is_declared or not (strays or source.tables)):
+    has_other_files = strays or source.tables
+    if not audio or (has_other_files and not is_declared):
         return None
 
     tables = [file for file in raw if file.path.name == PARTICIPANTS]

@@ -16,7 +16,7 @@ INSTRUMENT = "redcap_repeat_instrument"
 INSTANCE = "redcap_repeat_instance"
 # The headers of a label export, and their raw names.
 RAW_HEADERS = {"event name": EVENT, "repeat instrument": INSTRUMENT, "repeat instance": INSTANCE}
-UPLOAD = "[document]"  # stands for an uploaded file in older versions' exports
+UPLOAD = "[document]"  # an export may have this in place of an uploaded file's name
 ARM_LABEL = re.compile(r"(.*?)(?: \(Arm (\d+): .*\))?")
 EVENT_NAME_LENGTH = 18  # REDCap cuts an event's label to this for its raw name
 
@@ -48,9 +48,10 @@ def as_ordinary_table(
         rows.append((line, named))
 
     columns = dict(options.columns)
-    own_ids = [text for text in headers if header_meaning(text) == "speaker"]
-    if len(own_ids) < 2:
-        columns.setdefault("speaker", own_ids[0] if own_ids else headers[record])
+    ids = [text for text in headers if header_meaning(text) == "speaker"]
+    is_plain = not header_meaning(headers[0]) and not any(map(names_audio, sheet.column(0)))
+    if len(ids) == 1 or (not ids and is_plain):
+        columns.setdefault("speaker", ids[0] if ids else headers[0])
     visits = _visits(headers, rows, record)
     if any(visits) and "visit" not in columns:
         if EVENT not in headers:
@@ -70,8 +71,11 @@ def _visits(headers: list[str], rows: list[Line], record: int) -> list[str]:
     instances: dict[tuple[str, ...], set[str]] = defaultdict(set)
     for row in named:
         event = row[headers[record]], row.get(EVENT, "")
-        for header in (header for header, text in row.items() if names_audio(text)):
-            instances[*event, header, *map(row.__getitem__, tasks)].add(row.get(INSTANCE, ""))
+        for header, text in row.items():
+            is_upload = header_meaning(header) == "file" or type_in_name(header)
+            if names_audio(text) or (text and is_upload):
+                field = (*event, header, *(row[task] for task in tasks))
+                instances[field].add(row.get(INSTANCE, ""))
     repeating = {field[:2] for field, found in instances.items() if len(found) > 1}
     visits = []
     for row in named:
@@ -97,25 +101,21 @@ class _Uploads:
         """The file's name in the zip, if exactly one fits; or else the cell as it is."""
         if cell != UPLOAD and not names_audio(cell):
             return cell
-        own = words(header)
-        raw = {
-            f: spelt[: -len(own)] for f, spelt in self._fields.items() if spelt[-len(own) :] == own
-        }
-        # A label export lacks the field's name, so there the type that both spell has to do.
-        kind = type_in_name(header)
-        typed = {
-            f: s for f, s in self._fields.items() if kind and type_in_name(" ".join(s)) == kind
-        }
-        found = [
-            file
-            for file, spelt in (raw or typed).items()
-            if [word for word in spelt if word.isdecimal()] in self._numbers()
-        ]
+        field, kind = words(header), type_in_name(header)
+        by_field, by_type = [], []
+        for file, spelt in self._fields.items():
+            if spelt[-len(field) :] == field and self._is_of_instance(spelt[: -len(field)]):
+                by_field.append(file)
+            # A label export lacks the field's name, so there the type that both spell has to do.
+            if kind and type_in_name(" ".join(spelt)) == kind and self._is_of_instance(spelt):
+                by_type.append(file)
+        found = by_field or by_type
         return found[0].name if len(found) == 1 else cell
 
-    def _numbers(self) -> list[list[str]]:
-        """The numbers that a name may hold beside its field. The first instance's may have none."""
-        return [[], ["1"]] if self._instance in ("", "1") else [[self._instance]]
+    def _is_of_instance(self, spelt: list[str]) -> bool:
+        """The first instance's file may have no number."""
+        numbers = [word for word in spelt if word.isdecimal()]
+        return (numbers or ["1"]) == [self._instance or "1"]
 
 
 def _after_event(name: str, event: str) -> str | None:
