@@ -2,15 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from huggingface_hub.errors import HfHubHTTPError, HTTPError, OfflineModeIsEnabled
 
 HUB_NAME = re.compile(r"(\w[\w.-]*)/(\w[\w.-]*)(?:@([\w./-]+))?", re.ASCII)
+HUB_SCHEME = "hf://"
 # An ending such as .csv or .m4a. Those of Hub names are versions and languages: -v1.5, .en.
 FILE_ENDING = re.compile(r"\.([a-z][a-z0-9]{2,3}|3g\w+|au|gz|7z)$", re.IGNORECASE)
 
@@ -51,19 +52,16 @@ def hub_name(source: str | os.PathLike[str]) -> HubName | None:
     return HubName(f"{owner}/{name}", revision)
 
 
-def pipeline_without_typos(
-    pipeline: Callable[..., Any], _: None, args: Sequence[Any], options: dict[str, Any]
-) -> Any:
-    """Wraps `transformers.pipeline`, which asks the Hub for any model that is not a folder."""
-    given = dict(zip(("task", "model"), args, strict=False)) | options
-    model = given.get("model")
-    if given.get("task") == "voice-disorder" and isinstance(model, str | Path):
-        is_remote = given.get("revision") is not None or hub_name(model)
-        if not (is_remote or os.path.exists(model)):
-            raise FileNotFoundError(
-                f"There is no folder {model}. If it is a name on the Hub, pass revision='main'."
-            )
-    return pipeline(*args, **options)
+def hub_dataset(source: str | os.PathLike[str]) -> HubName | None:
+    """The dataset that `hf://org/name@revision` means, or else what `hub_name` makes of a text."""
+    if not (isinstance(source, str) and source.startswith(HUB_SCHEME)):
+        return hub_name(source)
+    name = source.removeprefix(HUB_SCHEME).rstrip("/")
+    # The Hub's own addresses have datasets/ before the owner.
+    match = HUB_NAME.fullmatch(name.removeprefix("datasets/")) or HUB_NAME.fullmatch(name)
+    if match is None:
+        raise ValueError(f"{source} names no dataset. Write hf://org/name or hf://org/name@commit.")
+    return HubName(f"{match[1]}/{match[2]}", match[3])
 
 
 @contextmanager
