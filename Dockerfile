@@ -6,6 +6,7 @@ COPY requirements-service.txt ./
 RUN python -m venv /opt/service \
     && /opt/service/bin/pip install --no-cache-dir -r requirements-service.txt
 COPY LICENSE README.md pyproject.toml setup.cfg ./
+COPY hub_cards hub_cards
 COPY recipes recipes
 COPY src src
 RUN /opt/service/bin/pip install --no-cache-dir --no-deps .

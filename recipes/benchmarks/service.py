@@ -58,7 +58,7 @@ def run(*command, env=None):
 def install(scratch):
     """The Dockerfile's steps. The sources are copied, since a build leaves files among them."""
     source, environment = scratch / "source", scratch / "service"
-    for folder in ("src", "recipes"):
+    for folder in ("src", "recipes", "hub_cards"):
         shutil.copytree(folder, source / folder, ignore=shutil.ignore_patterns("*.egg-info"))
     for file in ("LICENSE", "README.md", "pyproject.toml", "setup.cfg"):
         shutil.copy(file, source)

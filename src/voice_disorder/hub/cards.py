@@ -236,7 +236,7 @@ def table(rows: Iterable[Sequence[object]], *header: str) -> Markup:
 
 
 def fill_card(template: str, metadata: CardData, **values: object) -> str:
-    environment = templates("voice_disorder.hub", autoescape=False, finalize=as_text)
+    environment = templates("voice_disorder.hub_cards", autoescape=False, finalize=as_text)
     environment.filters["table"] = table
     body = re.sub(r"\n{3,}", "\n\n", environment.get_template(template).render(values))
     return f"---\n{metadata.to_yaml()}\n---\n\n{body.strip()}\n"
