@@ -47,6 +47,14 @@ def test_a_severe_voice_is_never_surely_healthy():
     assert [warning["code"] for warning in results[1]["warnings"]] == ["rated_severe"]
 
 
+def test_a_voice_rated_normal_is_never_surely_pathological():
+    rules = replace(RATED, ratings={"severity": RATED.ratings["severity"] | {"normal": 10}})
+    rated = np.array([[1, NAN], [11, NAN], [1, NAN]])[..., None]
+    results = answers(rules, logits(0.99, 0.99, 0.01), rated)
+    assert [answer["uncertain"] for answer in results] == [True, False, False]
+    assert [warning["code"] for warning in results[0]["warnings"]] == ["rated_normal"]
+
+
 @pytest.mark.parametrize("code", ["unfamiliar", "noisy", "reverberant", "little_voice"])
 def test_some_warnings_make_an_answer_uncertain(code):
     results = answers(DETECTION, logits(0.99, 0.99), None, [[{"code": code}], [{"code": "other"}]])

@@ -67,7 +67,7 @@ def test_each_expert_hears_through_its_own_adapter_only(tmp_path, kind):
 def test_a_newer_format_is_refused(tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3}))
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 99}))
     with pytest.raises(ValueError, match="Upgrade voice-disorder"):
         transformers.pipeline("voice-disorder", model=str(folder))
 
@@ -107,7 +107,7 @@ def test_ratings_keep_their_order_through_a_save(tiny_backbone, tmp_path):
     assert list(loaded.config.ratings) == list(RATINGS)
     assert loaded.digest() == model.digest()
     saved = json.loads((tmp_path / "config.json").read_text())
-    assert list(Rules.of(saved).ratings) == list(RATINGS) and saved["format_version"] == 2
+    assert list(Rules.of(saved).ratings) == list(RATINGS) and saved["format_version"] == 3
 
 
 def test_weights_stored_in_half_precision_run_in_float32(tiny_backbone, tmp_path):

@@ -69,6 +69,7 @@ MESSAGES = {
     "be it the voice, the device or the processing.",
     "assumes_disorder": "This model was trained on patients only: it assumes that there is a "
     "disorder.",
+    "rated_normal": "The score is over the threshold, but the voice's rated severity is low.",
     "rated_severe": "The score is under the threshold, but the voice's rated severity is high.",
     # The acoustic measures
     "invalid_pitch_range": "A pitch range runs from a lower to a higher value between {lowest} and "

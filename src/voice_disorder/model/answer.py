@@ -1,7 +1,7 @@
 """From the experts' outputs to the answer. It needs neither torch nor transformers."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NotRequired
 
 import numpy as np
@@ -19,7 +19,7 @@ from .gates import (
     rating_shares,
     surest_expert,
 )
-from .task import HEALTHY, STATUS, Classification, Task
+from .task import HEALTHY, PATHOLOGICAL, STATUS, Classification, Task
 
 # The name of an expert that takes every recording type.
 SHARED_EXPERT = "all"
@@ -37,6 +37,11 @@ RATED_SEVERE: Notice = {
     "code": "rated_severe",
     "recording": None,
     "message": Message("rated_severe"),
+}
+RATED_NORMAL: Notice = {
+    "code": "rated_normal",
+    "recording": None,
+    "message": Message("rated_normal"),
 }
 
 # What an expert can tell about a recording that makes its answer doubtful.
@@ -105,6 +110,7 @@ class Rules:
     has_shared_expert: bool = False
     assumes_disorder: bool = False  # it tells classes of patients apart, and has heard nobody else
     recording_types: tuple[str, ...] = RECORDING_TYPES  # in the order of the experts' outputs
+    vowel_sure_below: float | None = None
 
     @classmethod
     def of(cls, config: Mapping[str, Any]) -> "Rules":
@@ -124,6 +130,12 @@ class Rules:
             "recording_types": output_types(config["experts"]),
         }
         return cls(**settings)
+
+    def for_session(self, heard: Iterable[str]) -> "Rules":
+        """The rules for a session with these recording types: a vowel alone is less often sure."""
+        if self.vowel_sure_below is None or list(heard) != ["vowel"]:
+            return self
+        return replace(self, sure_below=min(self.vowel_sure_below, self.uncertain_band[0]))
 
     @property
     def uncertain_band(self) -> tuple[float, float]:
@@ -175,6 +187,10 @@ def answers(
         gated = (np.nan_to_num(logits) * shares).sum(axis=1)
         scores, expert_scores = np.exp(log_softmax(gated)), np.exp(log_softmax(logits))
         indices, doubtful = _decisions(rules, gated, scores)
+        is_lone_vowel = (heard == (np.array(types) == "vowel")).all(axis=1)
+        if is_lone_vowel.any():
+            stricter = _decisions(rules.for_session(["vowel"]), gated, scores)[1]
+            doubtful = np.where(is_lone_vowel, stricter, doubtful)
         labels: list[str | None] = [task.labels[index] for index in indices]
         leading = surest_expert(logits * shares)  # a share of 0 leaves no opinion
     else:
@@ -190,7 +206,7 @@ def answers(
             *[dict(ASSUMES_DISORDER)] * rules.assumes_disorder,
         ]
         notices += [] if doubts is None else _condition_warnings(doubts[row], types)
-        contradicts = label == HEALTHY and _is_severe(ratings[row], rules.ratings)
+        contradictions = _contradictions(label, ratings[row], rules.ratings)
         by_label = dict(zip(task.labels, scores[row].tolist(), strict=True))
         results.append(
             {
@@ -198,7 +214,7 @@ def answers(
                 "score": None if label is None else by_label[label],
                 "scores": by_label,
                 "uncertain": bool(doubtful[row])
-                or contradicts
+                or bool(contradictions)
                 or any(notice["code"] in UNCERTAIN_CODES for notice in notices),
                 "ratings": ratings[row],
                 "expert": None if rules.has_shared_expert else types[leading[row]],
@@ -207,7 +223,7 @@ def answers(
                     for column, kind in enumerate(types)
                     if heard[row, column]
                 },
-                "warnings": notices + [dict(RATED_SEVERE)] * contradicts,
+                "warnings": notices + contradictions,
                 "model": {"name": name, "digest": digest, "threshold": threshold},
             }
         )
@@ -248,9 +264,11 @@ def _ratings(rules: Rules, rated: np.ndarray, heard: np.ndarray) -> list[dict[st
     means = mean_ratings(rated, scales, kinds).tolist()
     results: list[dict[str, Rating]] = []
     for values, flags in zip(means, heard.tolist(), strict=True):
-        types = "+".join(kind for kind, flag in zip(kinds, flags, strict=True) if flag)
-        pairs = zip(scales.items(), values, strict=True)
-        results.append({name: _rating(value, scale, types) for (name, scale), value in pairs})
+        types = [kind for kind, flag in zip(kinds, flags, strict=True) if flag]
+        results.append({})
+        for (name, scale), value in zip(scales.items(), values, strict=True):
+            if rating_types := [t for t in types if t not in scale.get("unrated_types", ())]:
+                results[-1][name] = _rating(value, scale, "+".join(rating_types))
     return results
 
 
@@ -263,8 +281,16 @@ def _rating(mean: float, scale: RatingScale, types: str) -> Rating:
     return {"value": value, "low": max(value - half, bottom), "high": min(value + half, top)}
 
 
-def _is_severe(ratings: Mapping[str, Rating], scales: Mapping[str, RatingScale]) -> bool:
+def _contradictions(
+    label: str | None, ratings: Mapping[str, Rating], scales: Mapping[str, RatingScale]
+) -> list[Notice]:
+    """The warning for a label that the severity speaks against, if it does."""
     if "severity" not in ratings:
-        return False
-    bottom, top = scales["severity"]["minimum"], scales["severity"]["maximum"]
-    return ratings["severity"]["value"] > bottom + SEVERE_SHARE * (top - bottom)
+        return []
+    severity, scale = ratings["severity"]["value"], scales["severity"]
+    severe = scale["minimum"] + SEVERE_SHARE * (scale["maximum"] - scale["minimum"])
+    if label == HEALTHY and severity > severe:
+        return [dict(RATED_SEVERE)]
+    if label == PATHOLOGICAL and severity < scale.get("normal", -np.inf):
+        return [dict(RATED_NORMAL)]
+    return []

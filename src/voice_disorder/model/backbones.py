@@ -34,6 +34,10 @@ class Backbone(nn.Module):
     # Of the pre-trained weights as they were fetched, to tell whether they have been trained since.
     fetched_checksum: int | None = None
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.frame_network: Any = None  # a `FrameNetwork` on its states, if one was trained
+
     def front_end(self, windows: torch.Tensor) -> torch.Tensor:
         """From [window, sample] to [window, frame, width]."""
         raise NotImplementedError

@@ -14,6 +14,7 @@ from transformers.utils import logging
 from .backbones import Backbone, Wav2Vec2Backbone, WavLMBackbone, WhisperBackbone
 from .cnns import Cnn1d, Cnn2d, ConvolutionalBackbone
 from .layout import CARD, WEIGHTS, WEIGHTS_INDEX, check_not_mistyped
+from .network import FrameNetwork
 
 FROM_SCRATCH: dict[str, type[ConvolutionalBackbone]] = {"cnn-1d": Cnn1d, "cnn-2d": Cnn2d}
 BACKBONES: dict[str, type[Backbone]] = {
@@ -77,7 +78,11 @@ def describe_backbone(
 
 
 def build_backbone(description: dict[str, Any]) -> Backbone:
-    return BACKBONES[description["config"]["model_type"]](description["config"])
+    kind: Any = BACKBONES[description["config"]["model_type"]]
+    backbone = kind(description["config"])
+    if shape := description.get("frame_network"):
+        backbone.frame_network = FrameNetwork(**shape)
+    return backbone
 
 
 def load_pretrained(

@@ -19,7 +19,7 @@ from .layout import (
 )
 from .task import STATUS, Task
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class RemoteTasks(dict[str, Any]):
@@ -42,10 +42,11 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         target: The column that the model predicts. `status` is detection; another column has
             classes in `id2label`, or none and one entry in `ratings` if it is a number.
         backbones: By name: `source`, `revision`, `licence`, `num_layers`, the network's own
-            `config`, and `stored`, which is false if the weights are fetched from `source`.
+            `config`, and `stored`, which is false if the weights are fetched from `source`;
+            and optionally the shape of its `frame_network`.
         experts: By recording type, or `all`: `backbone`, `mode`, the hidden-state `layers`,
             their `pooling`, `hidden_size` and `lora_rank`; and optionally `periodicity`,
-            `max_log_odds`, `checks_conditions` and `max_distance`.
+            `max_log_odds`, `checks_conditions`, `max_distance` and `healthy_rank`.
         gate: A name in `GATES`.
         gate_weights: By recording type, the weight of its logits in the `sum` gate; and as
             `vowel_alone`, that of a vowel without a sentence.
@@ -53,6 +54,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         min_confidence: An answer less confident than this is `uncertain`.
         sure_below: If set, `healthy` is sure only under this score, wherever the threshold is.
         sure_above: If set, `pathological` is sure only from this score on.
+        vowel_sure_below: If set, a vowel alone is surely `healthy` only under this score too.
         ratings: By name, each rating's `RatingScale`. The heads have them in this order.
         training: The corpora, licences and prevalence behind the weights.
 
@@ -87,6 +89,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         ratings: dict[str, RatingScale] | None = None,
         training: dict[str, Any] | None = None,
         format_version: int = FORMAT_VERSION,
+        vowel_sure_below: float | None = None,
         **kwargs: Any,
     ) -> None:
         if format_version > FORMAT_VERSION:
@@ -115,6 +118,7 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
         self.threshold = threshold
         self.min_confidence = min_confidence
         self.sure_below, self.sure_above = sure_below, sure_above
+        self.vowel_sure_below = vowel_sure_below
         self.ratings = {name: (ratings or {})[name] for name in order or ratings or {}}
         self.training = training or {}
 

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.nn.utils.rnn import pad_sequence
 from transformers import initialization
 
 from .answer import CONDITIONS, SPOILT
 from .backbones import Backbone
+from .network import network_frames
 from .periodicity import Periodicity
 
-PERIODICITY = "periodicity"
+NETWORK, PERIODICITY = "network", "periodicity"
 
 
 def _mean(states: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
@@ -32,28 +34,61 @@ POOLINGS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
 
 @dataclass(frozen=True)
 class Summary:
-    """Which hidden states are pooled over time and how, and whether periodicity is added."""
+    """What a window's features are: the frame network's vector, pooled states and periodicity.
+
+    The first is there if `network_size` is not 0, and the last if `periodicity` is given.
+    """
 
     layers: Sequence[int]
     pooling: Sequence[str]
     periodicity: Periodicity | None = None
+    network_size: int = 0
 
     def part_sizes(self, backbone_width: int) -> dict[str, int]:
-        names = [f"{layer}.{pooling}" for layer in self.layers for pooling in self.pooling]
-        sizes = dict.fromkeys(names, backbone_width)
+        sizes = {NETWORK: self.network_size} if self.network_size else {}
+        for layer in self.layers:
+            sizes |= {f"{layer}.{pooling}": backbone_width for pooling in self.pooling}
         return sizes | ({PERIODICITY: self.periodicity.size} if self.periodicity else {})
 
+    def depth(self, backbone: Backbone) -> int:
+        """The last hidden state that is needed."""
+        if self.network_size:
+            return max(*self.layers, backbone.frame_network.states - 1)
+        return max(self.layers)
+
     def __call__(self, backbone: Backbone, windows: Sequence[torch.Tensor]) -> torch.Tensor:
-        states, mask = backbone(windows, max(self.layers))
-        parts = [
-            POOLINGS[pooling](states[layer].float(), mask[..., None])
-            for layer in self.layers
-            for pooling in self.pooling
-        ]
-        if self.periodicity:
-            measures = [self.periodicity(each.detach().float().cpu().numpy()) for each in windows]
-            parts.append(torch.from_numpy(np.stack(measures)).to(mask.device))
+        states, mask = backbone(windows, self.depth(backbone))
+        if self.periodicity is None:
+            return self.of_states(backbone, states, mask)
+        samples = [window.detach().float().cpu().numpy() for window in windows]
+        if self.network_size:
+            measures, contours = zip(*map(self.periodicity.with_contours, samples), strict=True)
+        else:
+            measures, contours = tuple(map(self.periodicity, samples)), ()
+        pooled = self.of_states(backbone, states, mask, padded(contours) if contours else None)
+        return torch.cat([pooled, torch.from_numpy(np.stack(measures)).to(mask.device)], dim=1)
+
+    def of_states(
+        self,
+        backbone: Backbone,
+        states: Sequence[torch.Tensor],
+        mask: torch.Tensor,
+        contours: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """The features but for the periodicity. The frame network needs the `contours`."""
+        parts = []
+        if contours is not None:
+            network = backbone.frame_network
+            parts.append(network(*network_frames(states[: network.states], contours, mask)).float())
+        for layer in self.layers:
+            state = states[layer].float()
+            parts += [POOLINGS[pooling](state, mask[..., None]) for pooling in self.pooling]
         return torch.cat(parts, dim=1)
+
+
+def padded(contours: Sequence[np.ndarray]) -> torch.Tensor:
+    """Several windows' contours as [window, frame, value]."""
+    return pad_sequence([torch.from_numpy(each) for each in contours], batch_first=True)
 
 
 class Expert(nn.Module):
@@ -64,14 +99,13 @@ class Expert(nn.Module):
     """
 
     def __init__(
-        self, settings: dict[str, Any], backbone_width: int, num_labels: int, num_ratings: int = 0
+        self, settings: dict[str, Any], backbone: Backbone, num_labels: int, num_ratings: int = 0
     ) -> None:
         super().__init__()
-        periodicity = settings.get(PERIODICITY)
-        self.summary = Summary(
-            settings["layers"], settings["pooling"], periodicity and Periodicity(**periodicity)
-        )
-        size = sum(self.summary.part_sizes(backbone_width).values())
+        periodicity = settings.get(PERIODICITY) and Periodicity(**settings[PERIODICITY])
+        network_size = backbone.frame_network.size if backbone.frame_network else 0
+        self.summary = Summary(settings["layers"], settings["pooling"], periodicity, network_size)
+        size = sum(self.summary.part_sizes(backbone.width).values())
         self.feature_mean = nn.Buffer(torch.zeros(size))
         self.feature_scale = nn.Buffer(torch.ones(size))
         hidden_size = settings["hidden_size"] if num_labels else 0
@@ -83,9 +117,12 @@ class Expert(nn.Module):
         self.calibration_scale = nn.Buffer(torch.ones(()))
         self.calibration_bias = nn.Buffer(torch.zeros(num_labels))
         self.settings = settings
-        self.conditions: Any = (
-            nn.Linear(size, len(SPOILT)) if settings.get("checks_conditions") else None
-        )
+        self.conditions: Any = None
+        if settings.get("checks_conditions"):
+            self.conditions = nn.Linear(size - network_size, len(SPOILT))
+        self.healthy_voices: Any = None
+        if rank := settings.get("healthy_rank"):
+            self.healthy_voices = FeatureDistribution(size, rank)
 
     def reset_parameters(self) -> None:
         """Fill the buffers that a checkpoint did not."""
@@ -133,9 +170,24 @@ class Expert(nn.Module):
         """For each of `CONDITIONS`, a number that is positive where it holds."""
         if self.conditions is None:
             return standard.new_full((len(standard), len(CONDITIONS)), -1.0)
-        spoilt = self.conditions(standard.to(self.conditions.weight.dtype)).float()
-        distance = standard.square().sum(dim=1, keepdim=True)
+        checked = self.checked(standard)
+        spoilt = self.conditions(checked.to(self.conditions.weight.dtype)).float()
+        distance = checked.square().sum(dim=1, keepdim=True)
         return torch.cat([spoilt, distance - self.settings.get("max_distance", torch.inf)], dim=1)
+
+    def checked(self, standard: torch.Tensor) -> torch.Tensor:
+        """The features that show noise and echo: not the network's, which learnt to ignore both."""
+        return standard[:, self.summary.network_size :]
+
+
+class FeatureDistribution(nn.Module):
+    """A normal distribution of standardised features: a mean, its main axes, and what is left."""
+
+    def __init__(self, size: int, rank: int) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.zeros(size))
+        self.axes = nn.Buffer(torch.zeros(rank, size))  # each as long as the deviation along it
+        self.residual = nn.Buffer(torch.zeros(size))  # each feature's deviation beside the axes
 
 
 def calibrated(

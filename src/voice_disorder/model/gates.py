@@ -19,8 +19,12 @@ class RatingScale(TypedDict):
     column: NotRequired[str]
     minimum: float
     maximum: float
+    # That of a healthy voice. One that is rated lower is never surely `pathological`.
+    normal: NotRequired[float]
     # By recording type, its expert's weight in the mean; 1 where none is given.
     weights: NotRequired[dict[str, float]]
+    # The types whose experts never learnt it. A session of only those goes without.
+    unrated_types: NotRequired[list[str]]
     # By the types heard, such as `sentence+vowel`: a and b of the half-width `a + b * value`.
     half_width: NotRequired[dict[str, list[float]]]
     # Likewise: the change that an unchanged voice seldom exceeds, in the `same_setup` and in
@@ -75,7 +79,8 @@ def rating_shares(
     ratings: np.ndarray, scales: Mapping[str, RatingScale], types: Sequence[str] = RECORDING_TYPES
 ) -> np.ndarray:
     """The factor of each expert's ratings in their weighted mean, in the shape of `ratings`."""
-    heard = ~np.isnan(ratings)
+    rates = [[kind not in s.get("unrated_types", ()) for s in scales.values()] for kind in types]
+    heard = ~np.isnan(ratings) & np.array(rates, bool)
     weights = heard * np.array(
         [[scale.get("weights", {}).get(kind, 1.0) for scale in scales.values()] for kind in types]
     )

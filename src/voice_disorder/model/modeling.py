@@ -98,8 +98,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         )
         self.experts: Any = nn.ModuleDict()
         for name, settings in config.experts.items():
-            width: Any = self.backbones[settings["backbone"]].width
-            self.experts[name] = Expert(settings, width, len(config.labels), len(config.ratings))
+            backbone: Any = self.backbones[settings["backbone"]]
+            self.experts[name] = Expert(settings, backbone, len(config.labels), len(config.ratings))
         self.card: str | None = None
         own_types = [kind for kind in config.recording_types if kind not in RECORDING_TYPES]
         self.extractor = VoiceDisorderFeatureExtractor(own_types=own_types)
@@ -287,11 +287,12 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         return _mix(expert_logits, shares)
 
     def rate(self, expert_ratings: torch.Tensor) -> torch.Tensor:
-        """From the experts' ratings to [session, rating], within their scales."""
+        """From the experts' ratings to [session, rating], within their scales; NaN if unrated."""
         scales, types = self.config.ratings, self.config.recording_types
         bounded = expert_ratings.clamp(*expert_ratings.new_tensor(expert_bounds(scales)))
-        means = _mix(bounded, rating_shares(_array(expert_ratings), scales, types))
-        return means.clamp(*self._scales(means))
+        shares = rating_shares(_array(expert_ratings), scales, types)
+        means = _mix(bounded, shares).clamp(*self._scales(bounded))
+        return means.masked_fill(means.new_tensor(shares.sum(axis=1)) == 0, torch.nan)
 
     def _scales(self, like: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         scales = self.config.ratings.values()
@@ -302,6 +303,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         """Of the weights and of every setting that shapes an answer, but the threshold."""
         rules = vars(self.config.rules) | {"task": vars(self.config.task), "threshold": None}
         del rules["recording_types"], rules["assumes_disorder"]  # the experts and labels say these
+        if rules["vowel_sure_below"] is None:  # a model without it keeps the digest that it had
+            del rules["vowel_sure_below"]
         settings = json.dumps([rules, self.config.experts], sort_keys=True)
         digest = hashlib.sha256(settings.encode())
         for _, tensor in sorted(self.state_dict().items()):
@@ -352,7 +355,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
 
     def _forget_calibration(self) -> None:
         """It was fitted for a classifier that has been replaced."""
-        fitted = ("gate_weights", "threshold", "min_confidence", "sure_below", "sure_above")
+        fitted = ["gate_weights", "threshold", "min_confidence"]
+        fitted += ["sure_below", "sure_above", "vowel_sure_below"]
         blank = VoiceDisorderConfig()
         self.config.update({name: getattr(blank, name) for name in fitted})
         for name in ("prevalence", "false_alarm_rate", "patient_log_odds", "site_calibration"):

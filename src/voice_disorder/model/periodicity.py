@@ -17,6 +17,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 from ..audio.frames import SAMPLING_RATE, one_blas_thread, quantile, rfft
 
 MEASURES_PER_BAND, OTHER_MEASURES = 2, 8
+# Where a contour samples the ripple, in multiples of the pitch: on 12 harmonics and between them.
+PROFILE = np.arange(2, 50) / 4
+# Whisper's states lie this many samples apart, and the first at the window's start.
+STATE_HOP = 320
+
+
+class _Frames(NamedTuple):
+    measures: np.ndarray  # [frame, measure]
+    level: np.ndarray  # the log of the energy, less its 95th percentile
+    period: np.ndarray  # in seconds
+    ripple: np.ndarray  # [frame, bin]
 
 
 class _Tables(NamedTuple):
@@ -48,18 +59,46 @@ class Periodicity:
 
     @property
     def size(self) -> int:
-        measures = MEASURES_PER_BAND * (len(self.band_edges_hz) - 1) + OTHER_MEASURES
-        return measures * (len(self.quantiles) + 1)
+        return self._measures * (len(self.quantiles) + 1)
 
-    @one_blas_thread
+    @property
+    def contour_size(self) -> int:
+        return self._measures + len(PROFILE) + 2
+
+    @property
+    def _measures(self) -> int:
+        return MEASURES_PER_BAND * (len(self.band_edges_hz) - 1) + OTHER_MEASURES
+
     def __call__(self, window: np.ndarray) -> np.ndarray:
-        measures, level = self._by_frame(window.astype(np.float32, copy=False))
-        loud = measures[level >= quantile(level, 0.95) - self.loud_range_db * math.log(10) / 10]
+        return self._summary(self._by_frame(window))
+
+    def with_contours(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The summary, and a row for each of Whisper's frames, for a `FrameNetwork` to read.
+
+        A row holds the measures, the ripple along the harmonics, the level and the pitch.
+        """
+        frames, last_bin = self._by_frame(window), self.fft_size // 4 - 1
+        centres = np.arange(0, len(window) + 1, STATE_HOP)
+        nearest = (centres - self.frame // 2) // self.hop
+        own, following = (rows.clip(0, len(frames.level) - 1) for rows in (nearest, nearest + 1))
+        bins = PROFILE / frames.period[own, None] * self.fft_size / SAMPLING_RATE
+        contours = [
+            (frames.measures[own] + frames.measures[following]) / 2,
+            frames.ripple[own[:, None], bins.round().astype(int).clip(max=last_bin)],
+            frames.level[own],
+            np.log(frames.period[own]),
+        ]
+        return self._summary(frames), np.column_stack(contours).astype(np.float32, copy=False)
+
+    def _summary(self, frames: _Frames) -> np.ndarray:
+        loud = frames.measures[frames.level >= -self.loud_range_db * math.log(10) / 10]
         quantiles = np.quantile(loud, self.quantiles, axis=0)
         return np.append(quantiles, loud.mean(axis=0)).astype(np.float32)
 
-    def _by_frame(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    @one_blas_thread
+    def _by_frame(self, window: np.ndarray) -> _Frames:
         taper, smoothing, combs, bands, periods, damping = self._tables
+        window = window.astype(np.float32, copy=False)
         if (missing := self.frame + 3 * self.hop - len(window)) > 0:
             window = np.pad(window, (0, missing))
         frames = sliding_window_view(window, self.frame)[:: self.hop]
@@ -89,7 +128,8 @@ class Periodicity:
             np.append(likeness, np.float32(0)),
         ]
         by_band = [(whitened * comb) @ bands, (ripple * comb) @ bands / bands.sum(axis=0)]
-        return np.column_stack([*measures, *by_band]), level
+        relative = level - quantile(level, 0.95)
+        return _Frames(np.column_stack([*measures, *by_band]), relative, periods[best], ripple)
 
     @cached_property
     def _tables(self) -> _Tables:

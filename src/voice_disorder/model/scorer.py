@@ -134,6 +134,7 @@ class Scorer:
             threshold=moved(rules.threshold) if threshold is None else threshold,
             sure_below=rules.sure_below and moved(rules.sure_below),
             sure_above=rules.sure_above and moved(rules.sure_above),
+            vowel_sure_below=rules.vowel_sure_below and moved(rules.vowel_sure_below),
         )
 
     def own_threshold(self, threshold: float, prevalence: float | None) -> float:

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 MANIFEST = "exported.json"
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 
 
 class ExportedExpert(TypedDict):

@@ -101,7 +101,8 @@ def _largest_difference(pipe: VoiceDisorderPipeline, exported: ExportedModel) ->
         if ours["warnings"] != theirs["warnings"]:
             raise ValueError("As ONNX, this model gives other warnings, so it was not written.")
         differences += [abs(score - theirs["scores"][k]) for k, score in ours["scores"].items()]
-        for name, scale in pipe.rules.ratings.items():
-            gap = abs(ours["ratings"][name]["value"] - theirs["ratings"][name]["value"])
+        for name, rating in ours["ratings"].items():
+            scale = pipe.rules.ratings[name]
+            gap = abs(rating["value"] - theirs["ratings"][name]["value"])
             differences.append(gap / ((scale["maximum"] - scale["minimum"]) or 1))
     return max(differences)

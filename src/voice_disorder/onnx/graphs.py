@@ -16,14 +16,17 @@ from torch.nn import functional
 
 from voice_disorder.audio.loading import SAMPLING_RATE
 from voice_disorder.model.backbones import Backbone, LogMel
-from voice_disorder.model.experts import POOLINGS, Expert, Summary
+from voice_disorder.model.experts import Expert, Summary
 from voice_disorder.model.gates import RatingScale
 
 OPSET = 20  # the first with GELU
 
 
 class PooledStates(nn.Module):
-    """From one window, [1, sample], to its pooled hidden states. Alone, it needs no mask."""
+    """From one window, [1, sample], to its features but for the periodicity.
+
+    A frame network takes the window's `contours` too, as [1, frame, value].
+    """
 
     def __init__(self, backbone: Backbone, summary: Summary) -> None:
         super().__init__()
@@ -32,12 +35,11 @@ class PooledStates(nn.Module):
             own.log_mel = LogMelByProduct(own.log_mel.filters.shape[1])
         self.backbone, self.summary = own, summary
 
-    def forward(self, window: torch.Tensor) -> torch.Tensor:
-        frames, layers = self.backbone.front_end(window), self.summary.layers
-        states = self.backbone.run_layers(frames, None, max(layers))
-        every = torch.ones_like(frames[..., :1])
-        poolings = [POOLINGS[name] for name in self.summary.pooling]
-        return torch.cat([pool(states[layer], every) for layer in layers for pool in poolings], 1)
+    def forward(self, window: torch.Tensor, contours: torch.Tensor | None = None) -> torch.Tensor:
+        frames = self.backbone.front_end(window)
+        states = self.backbone.run_layers(frames, None, self.summary.depth(self.backbone))
+        every = torch.ones_like(frames[..., 0], dtype=torch.bool)
+        return self.summary.of_states(self.backbone, states, every, contours)
 
 
 class LogMelByProduct(LogMel):
@@ -76,7 +78,11 @@ class Heads(nn.Module):
 
 def write_states(backbone: Backbone, summary: Summary, file: Path) -> None:
     window = torch.zeros(1, SAMPLING_RATE)
-    _write(PooledStates(backbone, summary), {"window": (window, 1)}, ["states"], file)
+    inputs = {"window": (window, 1)}
+    if summary.periodicity and summary.network_size:
+        contours = summary.periodicity.with_contours(window[0].numpy())[1]
+        inputs["contours"] = torch.from_numpy(contours)[None], 1
+    _write(PooledStates(backbone, summary), inputs, ["states"], file)
 
 
 def write_heads(expert: Expert, scales: list[RatingScale], file: Path) -> None:

@@ -79,6 +79,7 @@ class _Expert:
     def __init__(self, folder: Path, entry: ExportedExpert) -> None:
         self.states, self.heads = _load(folder, entry["states"]), _load(folder, entry["heads"])
         self.periodicity = entry["periodicity"] and Periodicity(**entry["periodicity"])
+        self.takes_contours = "contours" in [each.name for each in self.states.get_inputs()]
 
     def __call__(self, windows: list[np.ndarray]) -> list[np.ndarray]:
         """A session's logits, ratings, doubts and embedding, from its windows of one type."""
@@ -87,8 +88,13 @@ class _Expert:
         return self.heads.run(None, {"features": features, "lengths": lengths})
 
     def _features(self, window: np.ndarray) -> np.ndarray:
-        states = self.states.run(None, {"window": window[None]})[0][0]
-        return np.append(states, self.periodicity(window)) if self.periodicity else states
+        inputs, measures = {"window": window[None]}, np.empty(0, np.float32)
+        if self.periodicity and self.takes_contours:
+            measures, contours = self.periodicity.with_contours(window)
+            inputs["contours"] = contours[None]
+        elif self.periodicity:
+            measures = self.periodicity(window)
+        return np.append(self.states.run(None, inputs)[0][0], measures)
 
 
 def _load(folder: Path, name: str) -> onnxruntime.InferenceSession:

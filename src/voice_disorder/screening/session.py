@@ -80,7 +80,7 @@ def screen_session(
     if measures:
         examination = examine(prepared.recordings, pitch_range)
         answer["measures"], stretches = examination.measures, examination.stretches
-    rules = pipe.rules_at(threshold, prevalence)
+    rules = pipe.rules_at(threshold, prevalence).for_session(answer["experts"])
     training = {**pipe.training, "prevalence": prevalence} if prevalence else pipe.training
     lacking = [kind for kind in pipe.scored_types if kind not in answer["experts"]]
     return Result(answer, rules, training, prepared.recordings, stretches, lacking)
