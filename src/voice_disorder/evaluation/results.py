@@ -28,6 +28,7 @@ from voice_disorder.evaluation.metrics.ratings import (
     number_estimates,
     read_raters,
 )
+from voice_disorder.evaluation.metrics.screening import ScreeningFigures
 from voice_disorder.evaluation.report.html import evaluation_page
 from voice_disorder.evaluation.report.verdicts import Block, report_verdicts, yardstick
 from voice_disorder.model.task import Task
@@ -52,6 +53,7 @@ def write_evaluation(
     ratings: Mapping[str, str] | None = None,
     raters: str | Path | None = None,
     robustness: Mapping[str, Any] | None = None,
+    screening: ScreeningFigures | None = None,
     losses: pd.DataFrame | None = None,
     training: pd.DataFrame | None = None,
     seed: int = 0,
@@ -71,6 +73,7 @@ def write_evaluation(
         ratings: By rating's name, the column that holds the panel's mean.
         raters: A CSV file of each clinician's ratings, to compare the model with.
         robustness: By condition, what `answer_changes` returned.
+        screening: What `screening_figures` returned.
         losses: Of fine-tuning: rows with `expert`, `part`, `step`, and `loss` or `eval_loss`.
         training: If `scored` is a test split, the training split's sessions, from which the
             metadata baselines learn too. Their metadata is written to training_split.csv.
@@ -100,6 +103,7 @@ def write_evaluation(
             for name, table in left_out.items()
         },
         "robustness": robustness or {},
+        "screening": screening,
     }
     metrics["verdicts"] = [*caveats, *report_verdicts(scored, metrics)]
     as_json = json.dumps(metrics, indent=1, ensure_ascii=False, allow_nan=False)

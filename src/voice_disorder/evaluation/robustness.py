@@ -10,7 +10,14 @@ from scipy import fft, signal
 
 from voice_disorder.audio.loading import AUDIO_SUFFIXES, Waveform, load_recording
 from voice_disorder.audio.sessions import Session
-from voice_disorder.enrich.channel import TELEPHONE_RATE, encode, telephone_band
+from voice_disorder.enrich.augmentation import global_state_from
+from voice_disorder.enrich.channel import (
+    EVERYDAY_ROOM,
+    TELEPHONE_RATE,
+    SimulatedRoom,
+    encode,
+    telephone_band,
+)
 from voice_disorder.evaluation.metrics.bootstrap import estimate, mean_draws, share, speaker_weights
 from voice_disorder.evaluation.metrics.scope import column, numbers
 from voice_disorder.storage import digest
@@ -66,6 +73,14 @@ def real_room(rooms: str | Path, noise: str | Path) -> Perturbation:
         return encode(mixed * peak / max(np.abs(mixed).max(), 1e-12), rate, "libmp3lame", 64)
 
     return perturb
+
+
+def simulated_room(samples: np.ndarray, rate: int, rng: np.random.Generator) -> object:
+    """What stands in for `real_room` where there are no recorded rooms and noise."""
+    with global_state_from(rng):
+        voice = SimulatedRoom(*EVERYDAY_ROOM, p=1)(samples, rate)
+    mixed = _with_noise(voice, _pink_noise(len(voice), rate, rng), rng.uniform(*REAL_NOISE_SNR_DB))
+    return _array(mixed / np.abs(mixed).max() / 2, rate)
 
 
 def _sounds_in(folder: str | Path, kind: str) -> list[Waveform]:

@@ -12,6 +12,7 @@ from huggingface_hub import EvalResult
 
 from voice_disorder.evaluation.metrics.baselines import BASELINE_NAMES
 from voice_disorder.evaluation.metrics.scope import MIN_SPEAKERS
+from voice_disorder.evaluation.metrics.screening import ClinicFigures, ScreeningFigures
 from voice_disorder.evaluation.report import summary, verdicts
 from voice_disorder.evaluation.report.summary import METRIC_NAMES, Table, with_interval
 from voice_disorder.evaluation.report.verdicts import Block
@@ -118,6 +119,11 @@ def _publishable(
     withheld = sum(metrics["by_corpus"][n]["speakers"] for n in pooled if n not in by_corpus)
     # The pooled figures less the published ones would be those few speakers' own.
     hides_pooled = 0 < withheld < MIN_SPEAKERS
+    hides_strangers = any(
+        0 < group["speakers"] < MIN_SPEAKERS
+        for block in metrics["left_out"].values()
+        for group in block.get("false_alarms", {}).values()
+    )
     sites = {
         site if corpus in public else f"{number} of {names[corpus]}": block
         for corpus in by_corpus
@@ -138,19 +144,44 @@ def _publishable(
             for condition, result in metrics["robustness"].items()
             if result["speakers"] >= MIN_SPEAKERS
         },
+        "screening": _publishable_screening(metrics.get("screening"), names, hides_strangers),
     }
 
 
-def _without_small_groups(block: Block) -> Block:
-    def kept(groups: Mapping[str, Block]) -> dict[str, Block]:
-        return {name: group for name, group in groups.items() if group["speakers"] >= MIN_SPEAKERS}
+def _publishable_screening(
+    figures: ScreeningFigures | None, names: Mapping[str, str], hides_strangers: bool
+) -> dict[str, Any] | None:
+    def clinics(found: Mapping[str, ClinicFigures]) -> dict[str, Any]:
+        shown = {}
+        for name, clinic in found.items():
+            groups = clinic["caught"], clinic["controls_flagged"], clinic.get("strangers_flagged")
+            if all(group["speakers"] >= MIN_SPEAKERS for group in groups if group):
+                bands = _large_groups(clinic["caught_by_severity"])
+                shown[names[name]] = {**clinic, "caught_by_severity": bands}
+        return shown
 
+    if figures is None:
+        return None
+    strangers = {} if hides_strangers else figures["strangers"]
+    return {
+        "room": figures["room"],
+        "left_out": clinics(figures["left_out"]),
+        "known": clinics(figures["known"]),
+        "strangers": {ages: _large_groups(each) for ages, each in strangers.items()},
+    }
+
+
+def _large_groups(groups: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: group for name, group in groups.items() if group["speakers"] >= MIN_SPEAKERS}
+
+
+def _without_small_groups(block: Block) -> Block:
     block = block | {
         "severity": {
-            name: {"bands": kept(rating.get("bands", {}))}
+            name: {"bands": _large_groups(rating.get("bands", {}))}
             for name, rating in block["severity"].items()
         }
     }
     if "false_alarms" in block:
-        block["false_alarms"] = kept(block["false_alarms"])
+        block["false_alarms"] = _large_groups(block["false_alarms"])
     return block

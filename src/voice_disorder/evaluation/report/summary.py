@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from voice_disorder.corpora.text import counted
 from voice_disorder.evaluation.metrics.bootstrap import Estimate
+from voice_disorder.evaluation.metrics.screening import ScreeningFigures, Share
 from voice_disorder.evaluation.metrics.subgroups import NORMAL_SEVERITY
 from voice_disorder.evaluation.report.verdicts import (
     Block,
@@ -35,7 +36,7 @@ HEADLINE_METRICS = {
 }
 FALSE_ALARM_COLUMNS = {
     "flagged": "Called pathological",
-    "surely_flagged": "Surely so",
+    "surely_flagged": "Surely pathological",
     "sure": "Sure answer",
     f"severity_under_{NORMAL_SEVERITY}": f"Severity under {NORMAL_SEVERITY}",
 }
@@ -80,12 +81,21 @@ def named_blocks(metrics: Metrics) -> dict[str, Block]:
 
 
 def headline_tables(metrics: Metrics) -> list[Table]:
-    """False alarms, sensitivity by severity, and ratings: those for which there are figures."""
+    """Screening, false alarms, sensitivity by severity, and ratings, where there are figures."""
     left_out, seen = metrics["left_out"], metrics["by_corpus"]
     blocks = {name + LEFT_OUT: block for name, block in left_out.items()} | seen
     others = {name: block for name, block in seen.items() if name not in left_out}
-    tables = [
-        _false_alarms("Healthy speakers of a source that was left out of training", left_out),
+    tables, strangers = [], {}
+    if screening := metrics.get("screening"):
+        tables += [_screening(screening), _steadiness(screening)]
+        strangers = {
+            f"sources without patients: {ages}": {"false_alarms": groups}
+            for ages, groups in screening["strangers"].items()
+        }
+    tables += [
+        _false_alarms(
+            "Healthy speakers of a source that was left out of training", strangers | left_out
+        ),
         _false_alarms(
             "Healthy speakers of the other sources" if left_out else "Healthy speakers", others
         ),
@@ -121,6 +131,39 @@ def robustness_table(metrics: Metrics) -> Table:
 
 def label_changes(result: Mapping[str, Any]) -> Estimate:
     return Estimate(value=result["label_changes"], low=result["low"], high=result["high"])
+
+
+def _screening(figures: ScreeningFigures) -> Table:
+    clinics = {name + LEFT_OUT: each for name, each in figures["left_out"].items()}
+    rows = []
+    for name, clinic in (clinics | figures["known"]).items():
+        shares = clinic["caught"], clinic["controls_flagged"], clinic.get("strangers_flagged")
+        auc = with_interval(clinic.get("auc"))
+        rows.append([name, clinic["recording_type"], *map(_share_of, shares), auc])
+        rows += [
+            [f"{name}: CAPE-V {band}", clinic["recording_type"], _share_of(caught)]
+            + [UNDEFINED] * 3
+            for band, caught in clinic["caught_by_severity"].items()
+        ]
+    header = ["Clinic", "Recording", "Patients caught", "Controls flagged"]
+    header += ["Healthy strangers flagged", "AUC, patients against strangers"]
+    return Table(f"Screening: a clinic's speakers in {figures['room']} rooms", header, rows)
+
+
+def _steadiness(figures: ScreeningFigures) -> Table:
+    rows = []
+    for name, clinic in figures["known"].items():
+        change = clinic["severity_change"]
+        shown = UNDEFINED if change is None else f"{change:.1f}"
+        rows.append([name, _share_of(clinic["surely_healthy"]), shown])
+    header = ["Clinic", "Patients called surely healthy", "A room moves severity by under (95%)"]
+    return Table("New speakers of a known clinic", header, rows)
+
+
+def _share_of(found: Share | None) -> str:
+    if not found or not found["share"]:
+        return UNDEFINED
+    return f"{with_interval(found['share'], '.0%')} of {found['speakers']:,}"
 
 
 def _false_alarms(title: str, blocks: Mapping[str, Block]) -> Table:
