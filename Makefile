@@ -4,9 +4,11 @@ BIN = $(VENV)/bin
 # The recordings that `bench`, `default-model` and `tables` read; docs/results.md gives the folder's layout.
 DATA ?= data
 CLINICS = $(addprefix $(DATA)/corpora/,svd pvqd voiced)
-EVERYDAY = $(addprefix $(DATA)/everyday/,coswara librispeech speechocean telephone)
+EVERYDAY = $(addprefix $(DATA)/everyday/,coswara librispeech speechocean children commands arabic telephone)
 TABLES = table2 table3 table4 table5 table-groups
 LOOPBACK = $(if $(filter Darwin,$(shell uname)),lo0,lo)
+ON_TWO_CPUS = ACCELERATE_USE_CPU=true GLOO_SOCKET_IFNAME=$(LOOPBACK) \
+	$(BIN)/accelerate launch --config_file recipes/accelerate/two-cpus.yaml -m voice_disorder
 
 .PHONY: demo dev test lint bench default-model tables $(TABLES)
 
@@ -31,8 +33,9 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python recipes/benchmarks/scale.py --train 'only_folds=[0]' --clinic $(DATA)/corpora/pvqd
 
 default-model: $(VENV)/.installed-dev
-	$(BIN)/voice-disorder train --data $(CLINICS) $(DATA)/corpora/pvqd-again $(EVERYDAY) \
-		--output runs/default raters=$(DATA)/corpora/pvqd-raters.csv
+	$(ON_TWO_CPUS) train default-model --data $(CLINICS) $(DATA)/corpora/pvqd-again $(EVERYDAY) \
+		--output runs/default raters=$(DATA)/corpora/pvqd-raters.csv \
+		rooms=$(DATA)/rooms/responses noise=$(DATA)/rooms/noise
 	$(BIN)/voice-disorder evaluate $(CLINICS) --model runs/default --output runs/clinics \
 		--rooms $(DATA)/rooms/responses --noise $(DATA)/rooms/noise \
 		--raters $(DATA)/corpora/pvqd-raters.csv
@@ -44,9 +47,7 @@ $(TABLES): $(VENV)/.installed
 	$(BIN)/voice-disorder compare cpu/$@ --data $(DATA)/corpora/svd --output runs/$@
 
 tables: $(TABLES)
-	ACCELERATE_USE_CPU=true GLOO_SOCKET_IFNAME=$(LOOPBACK) \
-		$(BIN)/accelerate launch --config_file recipes/accelerate/two-cpus.yaml \
-		-m voice_disorder compare candidates --data $(DATA)/corpora/svd --output runs/candidates
+	$(ON_TWO_CPUS) compare candidates --data $(DATA)/corpora/svd --output runs/candidates
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

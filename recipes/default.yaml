@@ -1,4 +1,4 @@
-# The recipe of the default model. Every other recipe starts from it; docs/training.md has the keys.
+# What `train` does without a recipe. Every recipe starts from it; docs/training.md has the keys.
 target: status
 classes: null
 same_recordings: false
@@ -8,6 +8,8 @@ ratings:
   breathiness: {column: capev_breathiness, presumed: 5}
   strain: {column: capev_strain, presumed: 5}
 raters: null
+rooms: null
+noise: null
 skip_unusable: false
 
 split: auto
@@ -51,6 +53,7 @@ expert:
   freeze_convolutions: true
 sentence: {}
 vowel: {classifier_layers: 1}
+network: null
 start_from: null
 detection_first: false
 
@@ -58,5 +61,6 @@ calibrate: true
 gate: sum
 error_rate: 0.1
 false_alarm_rate: 0.1
+miss_rate: 0.1
 sensitivity: null
 specificity: null

@@ -3,6 +3,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib import resources
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, l
 from voice_disorder.screening.loading import DEFAULT_MODEL
 from voice_disorder.training.recipe import load_recipe
 
-CORPORA = ["coswara", "librispeech", "pvqd", "speechocean", "svd", "uams", "voiced"]
+CORPORA = [
+    *("arabic-commands", "coswara", "librispeech", "pvqd", "speech-commands", "speechocean"),
+    *("svd", "uams", "voiced"),
+]
 
 
 def test_it_is_small_and_holds_no_code_or_path():
@@ -24,17 +28,24 @@ def test_it_is_small_and_holds_no_code_or_path():
         "model.safetensors",
         "preprocessor_config.json",
     }
-    assert len(files["model.safetensors"]) < 15e6
+    assert len(files["model.safetensors"]) < 12e6
     assert not re.search(rb'"/\w|auto_map|custom_pipelines', files["config.json"])
 
 
-def test_it_is_what_the_default_recipe_describes():
-    config, recipe = VoiceDisorderConfig.from_pretrained(DEFAULT_MODEL), load_recipe()
+def test_its_card_is_the_one_in_hub_cards():
+    card = resources.files("voice_disorder.hub_cards").joinpath("default-model.md").read_bytes()
+    assert card == (DEFAULT_MODEL / "README.md").read_bytes()
+
+
+def test_it_is_what_its_recipe_describes():
+    config, recipe = VoiceDisorderConfig.from_pretrained(DEFAULT_MODEL), load_recipe("default-model")
     [backbone] = config.backbones.values()
     assert f"{backbone['source']}@{backbone['revision']}" == recipe.expert.backbone
     assert {name: settings["layers"] for name, settings in config.experts.items()} == {
         name: recipe.for_expert(name).layers for name in recipe.experts
     }
+    shape = recipe.network.model_dump(include={"members", "width"})
+    assert shape.items() <= backbone["frame_network"].items()
     assert (config.gate, config.training["corpora"]) == (recipe.gate, CORPORA)
     extractor = VoiceDisorderFeatureExtractor.from_pretrained(DEFAULT_MODEL)
     assert extractor.vowel_window_s == recipe.vowel_window_s

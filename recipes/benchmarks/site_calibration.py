@@ -25,11 +25,12 @@ DRAWN, MIN_TESTED, MIN_DRAWN = 30, 3, 19
 
 def left_out_sources(run: Path) -> dict[str, pd.DataFrame]:
     facts = pd.read_csv(run / "predictions.csv", usecols=["session", "speaker", "corpus", "status"])
-    sources = {}
+    corpora, sources = list(json.loads((run / "metrics.json").read_bytes())["left_out"]), {}
     for file in sorted(run.glob("left_out/*/scores.json")):
         sessions = pd.DataFrame(json.loads(file.read_bytes())).merge(facts, on="session")
         sessions = sessions.assign(label=sessions["status"], speaker_group=sessions["speaker"])
-        sources[sessions["corpus"].iloc[0]] = sessions
+        name = corpora[int(file.parent.name)]  # its model has scored its companions too
+        sources[name] = sessions[sessions["corpus"] == name]
     if not sources:
         raise SystemExit(f"{run} left no corpus out. Train on several, with leave_one_corpus_out.")
     return sources

@@ -14,6 +14,8 @@ import yaml
 from voice_disorder.hub.cards import model_card
 from voice_disorder.screening.loading import DEFAULT_MODEL, load_model
 
+CARD = Path(__file__).parents[2] / "hub_cards" / "default-model.md"
+
 
 def main(run: Path, evaluation: Path) -> None:
     metrics, changed = (json.loads((f / "metrics.json").read_text()) for f in (run, evaluation))
@@ -29,7 +31,10 @@ def main(run: Path, evaluation: Path) -> None:
         # Whisper was released in float16, so half the size loses nothing.
         if weights[name].half().float().equal(weights[name]):
             weights[name] = weights[name].half()
+    for name in [name for name in weights if ".healthy_voices." in name]:
+        weights[name] = weights[name].half()  # they play no part in an answer
     model.save_pretrained(DEFAULT_MODEL, state_dict=weights, with_code=False)
+    CARD.write_text(model.card, encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

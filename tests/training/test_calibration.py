@@ -7,6 +7,7 @@ from voice_disorder.model.answer import answers
 from voice_disorder.model.gates import decide
 from voice_disorder.training.fitting.calibration import (
     calibrate_scores,
+    limit_sure_healthy,
     set_false_alarm_rate,
 )
 from voice_disorder.training.fitting.ratings import calibrate_ratings
@@ -97,6 +98,24 @@ def test_the_false_alarm_rate_never_lowers_the_threshold(tiny_backbone):
     model = tiny_model(tiny_backbone, gate="sum")
     set_false_alarm_rate(model, torch.tensor([2.0, -2.0]) + torch.randn(200, 2, 2) / 10, 0.15)
     assert model.config.threshold == 0.5
+
+
+def test_healthy_is_sure_only_where_patients_are_rare_in_every_clinic(tiny_backbone):
+    def patients(seed, sentence, vowel):
+        odds = torch.tensor(np.random.default_rng(seed).normal([sentence, vowel], 1, (3000, 2)))
+        return torch.stack([-odds / 2, odds / 2], dim=-1).float()
+
+    def surely_healthy(logits):
+        results = answered(model, logits)
+        return np.mean([each["label"] == "healthy" and not each["uncertain"] for each in results])
+
+    model = tiny_model(tiny_backbone, gate="sum", sure_below=0.5)
+    hard_to_hear = patients(0, np.nan, -2)
+    assert surely_healthy(hard_to_hear) > 0.9
+    limit_sure_healthy(model, [patients(1, 0, 1), hard_to_hear], 0.1)
+    assert surely_healthy(patients(2, 0, 1)) == pytest.approx(0.1, abs=0.02)
+    assert surely_healthy(patients(3, np.nan, -2)) == pytest.approx(0.1, abs=0.02)
+    assert surely_healthy(patients(4, -3, -3)) > 0.95
 
 
 def test_intervals_hold_nine_in_ten_and_widen_with_the_rating(tiny_backbone):

@@ -1,45 +1,20 @@
 """The default recipe on a rated clinic and on corpora of healthy speakers alone."""
 
 import numpy as np
-import pandas as pd
 import pytest
-import soundfile
 from numpy.random import default_rng
-from scipy.signal import lfilter
 from signals import MAKERS, write_clinic
+from sources import MICROPHONES, recorded, session, write_sources
 from transformers import pipeline
 
 from voice_disorder import load_corpus, train
-
-RATE = 16_000
-# Each source has a microphone of its own.
-MICROPHONES = {"phones": [1, -0.9], "laptops": [1, 0.9]}
-
-
-def recorded(source, kind, seed, hoarseness=0.0):
-    return lfilter(MICROPHONES[source], 2, MAKERS[kind](seed=seed, hoarseness=hoarseness))
-
-
-def session(samples):
-    return {"sentence": {"array": samples, "sampling_rate": RATE}}
+from voice_disorder.corpora import combine_corpora
 
 
 @pytest.fixture(scope="module")
 def run(quick, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sources")
-    table = pd.read_csv(write_clinic(folder / "clinic", speakers=28) / "metadata.csv")
-    severity = table["diagnosis"].map({"nodules": 50, "palsy": 85}).fillna(8) + table["age"] % 5
-    table.assign(capev_severity=severity).to_csv(folder / "clinic/metadata.csv", index=False)
-    for first, source in enumerate(MICROPHONES, 1):
-        (folder / source).mkdir()
-        lines = ["file_name,speaker,recording_type,status"]
-        for seed in range(100 * first, 100 * first + 12):
-            soundfile.write(
-                folder / source / f"{seed}.wav", recorded(source, "sentence", seed), RATE
-            )
-            lines.append(f"{seed}.wav,p{seed},sentence,healthy")
-        (folder / source / "metadata.csv").write_text("\n".join(lines))
-    corpus = load_corpus([folder / name for name in ("clinic", *MICROPHONES)])
+    corpus = load_corpus(write_sources(folder))
     changes = {"augmentation": {"method": "channel"}, "experts": ["sentence"], "expert.steps": 60}
     return folder / "run", train(corpus, quick, output=folder / "run", overrides=changes)
 
@@ -69,6 +44,15 @@ def test_the_threshold_and_the_report_come_from_sources_left_out(run, screen):
     assert metrics["by_corpus"]["clinic"]["ratings"]["severity"]["pearson"]["value"] > 0.85
 
 
+def test_the_clinic_is_heard_in_rooms(run):
+    figures = run[1]["screening"]["known"]["clinic"]
+    assert {band: x["speakers"] for band, x in figures["caught_by_severity"].items()} == {
+        "over 35": 14
+    }
+    assert figures["caught"]["share"]["value"] > 0.8 > figures["controls_flagged"]["share"]["value"]
+    assert figures["severity_change"] > 0
+
+
 def test_a_noisy_recording_is_uncertain_and_says_why(screen):
     voices = [MAKERS["sentence"](seed=seed) for seed in range(900, 906)]
     noisy = [x + default_rng(0).normal(0, x.std() * 0.8, len(x)) for x in voices]
@@ -86,3 +70,12 @@ def test_the_classifier_reads_the_deepest_means_and_the_ratings_read_everything(
     read = [name for name, part in zip(sizes, parts, strict=True) if part.any()]
     assert read == [f"{layer}.mean" for layer in expert.summary.layers[-2:]] + ["periodicity"]
     assert expert.rater.weight.any(dim=0).all()
+
+
+def test_a_vowel_expert_alone_is_screened_by_vowels(quick, tmp_path):
+    corpus = load_corpus(write_sources(tmp_path)[:2])
+    settings = {"experts": ["vowel"], "only_folds": [0], "final_model": False, "hoarse_pairs": None}
+    second = load_corpus(write_clinic(tmp_path / "second", speakers=12, first=500))
+    metrics = train(combine_corpora([corpus, second]), quick, output=tmp_path / "run", **settings)
+    figures = metrics["screening"]["left_out"]["clinic"]
+    assert figures["recording_type"] == "vowel" and figures["caught"]["share"]["value"] > 0.7

@@ -13,11 +13,13 @@ from audiomentations import (
     AddColorNoise,
     ApplyImpulseResponse,
     Compose,
+    HighPassFilter,
+    LowPassFilter,
     OneOf,
     SevenBandParametricEQ,
 )
 from audiomentations.core.transforms_interface import BaseWaveformTransform
-from scipy import signal
+from scipy import ndimage, signal
 
 from voice_disorder.audio.loading import load_recording, resample
 
@@ -26,20 +28,43 @@ CODEC_RATE = 48_000
 CONTAINERS = {"aac": "ipod", "libopus": "ogg", "libmp3lame": "mp3"}
 CODEC_KBPS = {"libopus": (14, 32), "aac": (32, 96), "libmp3lame": (32, 96)}
 ECHO_S = 0.2  # how long a recording goes on in its room
+SUPPRESSION_FRAME = 512
 
 Range = tuple[float, float]
+
+# The ranges of the direct sound over the echo in dB, and of the echo's decay in seconds.
+EVERYDAY_ROOM = (-4, 18), (0.15, 0.9)
 
 
 def everyday_channel(rooms: Sequence[Path] = (), noises: Sequence[Path] = ()) -> Compose:
     """Another room, microphone, line and codec. Recorded rooms and noises join simulated ones."""
-    room = [SimulatedRoom((-4, 18), (0.15, 0.9), p=1)]
+    room = [SimulatedRoom(*EVERYDAY_ROOM, p=1)]
     room += [ApplyImpulseResponse(rooms, p=1, leave_length_unchanged=False)] if rooms else []
     return Compose([OneOf(room, p=0.6), _noise((15, 38), noises, p=0.6), *_device(), Codec(p=0.3)])
 
 
+def harsh_channel() -> Compose:
+    """A wider range of simulated channels than `everyday_channel`, for fresh draws in training."""
+    noises = [AddColorNoise(12, 42, min_f_decay=-8, max_f_decay=1, p=1), PassingNoise((12, 36), 1)]
+    bands = [
+        Telephone(p=1),
+        HighPassFilter(60, 400, p=1),
+        LowPassFilter(3000, 7500, min_rolloff=12, max_rolloff=24, p=1),
+    ]
+    steps = [
+        SimulatedRoom((-8, 18), (0.1, 1.0), p=0.75),
+        OneOf(noises, p=0.75),
+        SevenBandParametricEQ(-9, 9, p=0.7),
+        OneOf(bands, p=0.45),
+        NoiseSuppression(p=0.15),
+        Codec(p=0.1),
+    ]
+    return Compose(steps, p=0.75)
+
+
 def noisy_channel(rooms: Sequence[Path] = (), noises: Sequence[Path] = ()) -> Compose:
     """Noise about as loud as the voice, which is too much to judge it."""
-    room = SimulatedRoom((-4, 18), (0.15, 0.9), p=0.3)
+    room = SimulatedRoom(*EVERYDAY_ROOM, p=0.3)
     return Compose([room, _noise((-3, 6), noises, p=1), *_device()])
 
 
@@ -82,6 +107,40 @@ class SimulatedRoom(BaseWaveformTransform):
     def apply(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
         heard = signal.fftconvolve(samples, self.parameters["response"])
         return heard[: len(samples) + int(ECHO_S * sample_rate)]
+
+
+class PassingNoise(BaseWaveformTransform):
+    """Noise whose level and colour come and go, as those of traffic or wind do."""
+
+    def __init__(self, snr_db: Range, p: float = 0.5) -> None:
+        super().__init__(p)
+        self.snr_db = snr_db
+
+    def apply(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        noise = np.zeros(len(samples))
+        for _ in range(3):
+            centre_hz = 100 * 50 ** random.random()
+            resonance = signal.iirpeak(centre_hz, random.uniform(0.8, 4), sample_rate)
+            band = signal.lfilter(*resonance, np.random.normal(size=len(samples)))
+            knots = np.linspace(0, len(samples), random.randint(2, 20))
+            level = np.exp(np.random.normal(0, 0.8, len(knots)))
+            noise += band / band.std() * np.interp(np.arange(len(samples)), knots, level)
+        gain = samples.std() / noise.std() * 10 ** (-random.uniform(*self.snr_db) / 20)
+        return (samples + gain * noise).astype(np.float32)
+
+
+class NoiseSuppression(BaseWaveformTransform):
+    """Spectral subtraction, by which phones and browsers damp whatever is near the noise floor."""
+
+    def apply(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        spectra = signal.stft(samples, nperseg=SUPPRESSION_FRAME)[2]
+        power = np.abs(spectra) ** 2 + 1e-20
+        # The floor is smooth over frequency, or a held vowel's harmonics would pass for noise.
+        floor = ndimage.minimum_filter1d(np.quantile(power, 0.2, axis=1), 9)[:, None]
+        least_gain = 10 ** (-random.uniform(8, 25) / 20)
+        gain = (1 - random.uniform(2, 8) * floor / power).clip(min=least_gain)
+        cleaned = signal.istft(spectra * gain, nperseg=SUPPRESSION_FRAME)[1]
+        return cleaned[: len(samples)].astype(np.float32)
 
 
 class Telephone(BaseWaveformTransform):

@@ -1,6 +1,6 @@
 """A corpus as the clips that the experts hear, decoded only when they are needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
+from voice_disorder.audio.clips import Clip
 from voice_disorder.audio.errors import RecordingError
 from voice_disorder.audio.loading import content_digest
 from voice_disorder.audio.sessions import RECORDING_TYPES
@@ -19,6 +20,7 @@ from voice_disorder.training.processes import progress
 COPIED = ("session", "speaker", "status", "origin", "source_speakers")
 # `part` is the clip's place among its recording's, and missing for a derived row, which has one.
 COLUMNS = (*COPIED, "split", "row", "content", "given_type", "part", "recording_type")
+KEPT_SAMPLES = 150_000_000  # 600 MB
 
 
 @dataclass
@@ -31,15 +33,32 @@ class Clips:
     facts: list[dict[str, object]] = field(default_factory=list)  # of the real recordings
     warnings: dict[str, list[dict[str, str]]] = field(default_factory=dict)  # theirs, by session
 
-    def windows(self, index: int) -> list[np.ndarray]:
+    def clip(self, index: int) -> Clip:
         entry = self.table.iloc[index]
         audio = self.splits[entry["split"]][int(entry["row"])]["audio"]
         if pd.isna(entry["part"]):
-            clip = self.extractor.clip(audio, entry["recording_type"])
-        else:
-            recording = self.extractor.prepare(audio, entry["given_type"] or None)
-            clip = recording.clips[int(entry["part"])]
-        return self.extractor.windows(clip)
+            return self.extractor.clip(audio, entry["recording_type"])
+        return self.extractor.prepare(audio, entry["given_type"] or None).clips[int(entry["part"])]
+
+    def windows(self, index: int) -> list[np.ndarray]:
+        return self.extractor.windows(self.clip(index))
+
+    def kept_windows(self) -> Callable[[int], list[np.ndarray]]:
+        """`windows` for clips that are drawn many times: it keeps up to `KEPT_SAMPLES` decoded."""
+        kept: dict[int, list[np.ndarray]] = {}
+        room = KEPT_SAMPLES
+
+        def windows_of(index: int) -> list[np.ndarray]:
+            nonlocal room
+            if index in kept:
+                return kept[index]
+            windows = self.windows(index)
+            room -= sum(map(len, windows))
+            if room > 0:
+                kept[index] = windows
+            return windows
+
+        return windows_of
 
     def add(self, split: Dataset) -> dict[int, RecordingError]:
         """Take in a split whose audio is undecoded, and return its refused recordings by row."""

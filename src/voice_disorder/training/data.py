@@ -270,7 +270,9 @@ def _enrich(data: TrainingData, real: Dataset, given: list[Dataset] | None, reci
             )
             add(synthetic, [problem])
             # Hoarse voices are a corpus's only patients, so they need bad channels too.
-            if augmentation and len(synthetic) and (recipe.synthetic_only or settings is hoarse):
+            # A network gives them fresh ones itself.
+            needs_channels = recipe.synthetic_only or (settings is hoarse and not recipe.network)
+            if augmentation and len(synthetic) and needs_channels:
                 add(augment(synthetic, augmentation, num_proc=workers), [problem])
     if not data.clips.table["split"].isin(data.problem.splits).any():
         raise ValueError("synthetic_only needs synthetic recordings: set synthesis in the recipe.")

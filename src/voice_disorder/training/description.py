@@ -96,5 +96,7 @@ def run_facts(config: VoiceDisorderConfig, data: TrainingData, recipe: Recipe) -
             f"{' and '.join(settings['pooling'])} of hidden states {settings['layers']}"
             + (", and periodicity" if "periodicity" in settings else "")
         )
+    if network := recipe.network:
+        facts["Network"] = f"{network.members} members of width {network.width}, on those states"
     calibration = "calibrated on inner held-out speakers" if recipe.calibrate else "not calibrated"
     return facts | {"Gate": f"{recipe.gate}, {calibration}"}

@@ -62,6 +62,16 @@ class ExpertRecipe(Strict):
     freeze_convolutions: bool
 
 
+class NetworkRecipe(Strict):
+    members: int = Field(4, ge=2)
+    width: PositiveInt = 32
+    steps: PositiveInt = 1700
+    batch_size: PositiveInt = 20  # in pairs
+    learning_rate: float = Field(3e-3, gt=0)
+    consistency: float = Field(2, ge=0)
+    label_weight: float = Field(0.5, ge=0)
+
+
 class RatingRecipe(Strict):
     column: str
     minimum: float = 0
@@ -88,6 +98,8 @@ class Recipe(Strict):
     same_recordings: bool | list[ExpertName]
     ratings: dict[str, RatingRecipe | None] | None
     raters: str | None
+    rooms: str | None
+    noise: str | None
     skip_unusable: bool
 
     split: str | None
@@ -113,6 +125,7 @@ class Recipe(Strict):
     expert: ExpertRecipe
     sentence: dict[str, Any]
     vowel: dict[str, Any]
+    network: NetworkRecipe | None
     start_from: str | None
     detection_first: bool
 
@@ -120,12 +133,18 @@ class Recipe(Strict):
     gate: str
     error_rate: Share
     false_alarm_rate: Share | None
+    miss_rate: Share | None
     sensitivity: Share | None
     specificity: Share | None
 
     @property
     def trainer(self) -> dict[str, Any]:
         return {k: v for k, v in (self.model_extra or {}).items() if k not in self.own_types}
+
+    @property
+    def sets_false_alarm_rate(self) -> bool:
+        """A sensitivity or a specificity outranks it."""
+        return bool(self.false_alarm_rate) and not (self.sensitivity or self.specificity)
 
     @property
     def class_groups(self) -> dict[str, list[str]]:
@@ -177,7 +196,19 @@ class Recipe(Strict):
                 has_operating_point and not self.calibrate
             ),
             f"{min(self.trainer, default='')} is for the Trainer, so it needs mode: lora or full": (
-                self.trainer and self.mode == "frozen"
+                self.trainer and self.mode == "frozen" and not self.network
+            ),
+            "give both rooms and noise, or neither": bool(self.rooms) != bool(self.noise),
+            "a network is for detection with mode: frozen and gate: sum, without start_from": (
+                self.network
+                and (self.target, self.mode, self.gate, self.start_from)
+                != (STATUS, "frozen", "sum", None)
+            ),
+            "a network learns from real recordings and hoarse_pairs, not from synthesis": (
+                self.network and (self.synthesis or self.synthetic_only)
+            ),
+            "a network needs experts with periodicity and without a hidden_size": (
+                self.network and any(e.hidden_size or not e.periodicity for e in experts)
             ),
             "classes needs a target other than status": self.classes and detects,
             "detection_first needs a target other than status": (self.detection_first and detects),
@@ -201,6 +232,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "expert": ExpertRecipe,
     "sentence": ExpertRecipe,
     "vowel": ExpertRecipe,
+    "network": NetworkRecipe,
     "augmentation": AugmentationSettings,
     "synthesis": SynthesisSettings,
     "hoarse_pairs": SynthesisSettings,

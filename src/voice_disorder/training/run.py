@@ -15,7 +15,9 @@ from voice_disorder.corpora.splits import TEST
 from voice_disorder.evaluation import learnt_nothing, write_evaluation
 from voice_disorder.evaluation.held_out import SIGNATURES_FILE
 from voice_disorder.evaluation.metrics.ratings import read_raters
+from voice_disorder.evaluation.metrics.screening import screening_figures
 from voice_disorder.evaluation.recordings import SIGNATURES
+from voice_disorder.evaluation.robustness import real_room, simulated_room
 from voice_disorder.hub.cards import model_card
 from voice_disorder.model.feature_extraction import VoiceDisorderFeatureExtractor
 from voice_disorder.model.modeling import VoiceDisorderModel
@@ -26,11 +28,14 @@ from voice_disorder.training.data import TrainingData, read_training_data
 from voice_disorder.training.description import applied_settings, base_model_caveat, run_facts
 from voice_disorder.training.fitting.features import weights_digest
 from voice_disorder.training.fitting.fitter import Fitter, inner_folds
-from voice_disorder.training.fitting.start import can_teach, check_backbones, starting_model
-from voice_disorder.training.fitting.trainer import training_arguments
+from voice_disorder.training.fitting.network_fitter import NetworkFitter
+from voice_disorder.training.fitting.start import check_backbones, starting_model
+from voice_disorder.training.fitting.students import network_arguments
+from voice_disorder.training.fitting.trainer import expert_arguments
 from voice_disorder.training.folder import RunFolder
 from voice_disorder.training.processes import processes
 from voice_disorder.training.recipe import CLIP_KEYS, Recipe, RecipeSource, load_recipe
+from voice_disorder.training.screening import corpora_to_leave_out, room_scores, screening_types
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +57,7 @@ def train(
         corpus: What `load_corpus` returns or takes, which is enriched as the recipe says; the
             same as `train` and `test` splits; or splits of which `real` is scored and the others
             are used as they are, with hoarse pairs added for a corpus without patients.
-        recipe: A file, a shipped recipe's name or a mapping. By default, the default model's.
+        recipe: A file, a shipped recipe's name or a mapping. By default, `default`.
         output: The run's folder.
         overrides: Single keys of the recipe, which may be dotted.
         overwrite: Whether to replace a run that `output` holds, once this one is finished.
@@ -87,8 +92,11 @@ def run_recipe(
     # What the recipe can get wrong fails before any long work.
     if recipe.raters:
         read_raters(recipe.raters)
+    room = real_room(recipe.rooms, recipe.noise) if recipe.rooms and recipe.noise else None
     if recipe.mode != "frozen":
-        training_arguments(recipe, recipe.experts[0], folder.work, evaluates=True)
+        expert_arguments(recipe, recipe.experts[0], folder.work, evaluates=True)
+    if recipe.network:
+        network_arguments(recipe, folder.work)
     base = load_model(recipe.start_from) if recipe.start_from else None
     if base is None:
         with state.main_process_first():
@@ -109,18 +117,41 @@ def run_recipe(
     for speakers in list(map(data.speakers_apart_from, folds.values())) or [data.training_speakers]:
         if recipe.calibrate or recipe.mode != "frozen":
             inner_folds(data, recipe, speakers)
-    fitter = Fitter(start.to(state.device), data, recipe)  # type: ignore[arg-type]
+    screened = screening_types(data, start.config.scored_types)
+    to_leave_out: dict[str, pd.DataFrame] = {}
+    if recipe.leave_one_corpus_out and not data.test_speakers:
+        to_leave_out, notes = corpora_to_leave_out(data, screened, in_pairs=bool(recipe.network))
+        data.notes += notes
+    has_final = bool(recipe.final_model or data.test_speakers)
+    start.to(state.device)  # type: ignore[arg-type]
+    fitter: Fitter
+    if recipe.network:
+        tested_parts = [*folds.values(), *to_leave_out.values()]
+        speaker_sets = [data.speakers_apart_from(tested) for tested in tested_parts]
+        if has_final:
+            speaker_sets.append(data.training_speakers)
+        fitter = NetworkFitter(start, data, recipe, speaker_sets, folder.work / "final" / "network")
+    else:
+        fitter = Fitter(start, data, recipe, base)
     state.wait_for_everyone()
     if state.is_main_process:
         folder.begin(fingerprint, _all_training_sessions(data), state.num_processes)
 
-    def held_out(part: str, title: str, tested: pd.DataFrame, keep_model: bool) -> pd.DataFrame:
+    def scores_of(model: VoiceDisorderModel, tested: pd.DataFrame) -> pd.DataFrame:
+        tested = tested[tested["is_scored"]]
+        scores = fitter.score(model, tested)
+        if screened:
+            in_rooms = room_scores(model, data, tested, screened, room or simulated_room)
+            return scores.join(in_rooms, "session")
+        return scores
+
+    def held_out(part: str, title: str, tested: pd.DataFrame) -> pd.DataFrame:
         [scores] = broadcast_object_list([folder.scores(part) if state.is_main_process else None])
         logger.info("%s%s", title, "" if scores is None else ": done before")
         if scores is None:
             model = fitter.fit(data.speakers_apart_from(tested), folder.work / part)
-            scores = fitter.score(model, tested[tested["is_scored"]])
-            if state.is_main_process and keep_model:
+            scores = scores_of(model, tested)
+            if state.is_main_process and recipe.keep_fold_models:
                 model.save_pretrained(folder.work / part / "model", with_code=False)
             if state.is_main_process:
                 folder.write_scores(part, scores)
@@ -128,37 +159,50 @@ def run_recipe(
 
     count = sessions["fold"].nunique()
     by_fold = [
-        held_out(f"folds/{fold}", f"Fold {fold + 1} of {count}", tested, recipe.keep_fold_models)
+        held_out(f"folds/{fold}", f"Fold {fold + 1} of {count}", tested)
         for fold, tested in folds.items()
     ]
     left_out = {
-        name: held_out(f"left_out/{index}", f"Without the corpus {name}", tested, keep_model=False)
-        for index, (name, tested) in enumerate(_corpora_to_leave_out(data, recipe).items())
+        name: held_out(f"left_out/{index}", f"Without the corpus {name}", tested)
+        for index, (name, tested) in enumerate(to_leave_out.items())
     }
     final = None
-    if recipe.final_model or data.test_speakers:
+    if has_final:
         logger.info("Training on the training split" if data.test_speakers else "Final model")
         final = fitter.fit(data.training_speakers, folder.work / "final")
         if data.test_speakers:
             tested = sessions[(sessions["fold"] == TEST) & sessions["is_scored"]]
-            by_fold = [_with_scores(tested, fitter.score(final, tested))]
+            by_fold = [_with_scores(tested, scores_of(final, tested))]
 
         detects = final.config.task.positive is not None
         is_unset = detects and not (
             recipe.sensitivity or recipe.specificity or "false_alarm_rate" in final.config.training
         )
-        if is_unset and recipe.false_alarm_rate and recipe.calibrate and left_out:
+        is_tolerant = any(expert.healthy_voices for expert in final.experts.values())
+        if is_unset and base and not is_tolerant:
+            data.notes.append(
+                "The model that training started from carries no healthy voices to keep its "
+                "tolerance by, so this one may flag many more speakers of other sources."
+            )
+        elif is_unset and not base and recipe.false_alarm_rate and recipe.calibrate and left_out:
             data.notes.append(
                 "The threshold is 0.5, and may not hold elsewhere: false_alarm_rate needs frozen "
-                "experts and three corpora with healthy speakers."
+                "experts and three corpora with healthy speakers (for a network, two without "
+                "patients)."
             )
 
     if state.is_main_process:
         scored = pd.concat(by_fold).set_index("session")
+        scored = scored.loc[sessions["session"][sessions["session"].isin(scored.index)]]
+        scored, screening = scored.reset_index(), None
+        if screened:
+            severity = data.ratings["severity"].column if "severity" in data.ratings else None
+            kind = "real" if room else "simulated"
+            screening = screening_figures(scored, left_out, screened, kind, severity, recipe.seed)
         method = "The test split of" if data.test_speakers else "Cross-validation on"
         caveat, is_test = base_model_caveat(base, data) if base else (None, True)
         metrics = write_evaluation(
-            scored.loc[sessions["session"][sessions["session"].isin(scored.index)]].reset_index(),
+            scored,
             folder.work,
             task=data.problem.task,
             title=f"{method} {', '.join(scored['corpus'].unique())}",
@@ -166,9 +210,10 @@ def run_recipe(
             notes=data.notes,
             caveats=[caveat] if caveat else [],
             held_out=is_test,
-            left_out_corpora=left_out,
+            left_out_corpora={name: t[t["corpus"] == name] for name, t in left_out.items()},
             ratings={name: rating.column for name, rating in data.ratings.items()},
             raters=recipe.raters,
+            screening=screening,
             losses=folder.losses(),
             training=data.trained_on(data.problem) if data.test_speakers else None,
             seed=recipe.seed,
@@ -207,21 +252,6 @@ def _folds_to_run(sessions: pd.DataFrame, recipe: Recipe) -> dict[int, pd.DataFr
     if unknown := set(recipe.only_folds or []) - set(folds):
         raise ValueError(f"only_folds names fold {min(unknown)}, but the folds are {list(folds)}.")
     return {fold: folds[fold] for fold in folds if fold in (recipe.only_folds or folds)}
-
-
-def _corpora_to_leave_out(data: TrainingData, recipe: Recipe) -> dict[str, pd.DataFrame]:
-    sessions, chosen = data.problem.sessions, {}
-    if data.test_speakers or not recipe.leave_one_corpus_out or sessions["corpus"].nunique() < 2:
-        return {}
-    for name, tested in sessions.groupby("corpus", sort=False):
-        if not tested["is_scored"].any():
-            continue
-        others = sessions[sessions["speaker"].isin(data.speakers_apart_from(tested))]
-        if can_teach(others, data.problem.task, every_class=True):
-            chosen[str(name)] = tested
-        else:
-            data.notes.append(f"{name} was not left out: the other corpora lack a class to learn.")
-    return chosen
 
 
 def _fingerprint(data: TrainingData, start: VoiceDisorderModel) -> str:

@@ -5,7 +5,7 @@ and come from models that never saw the sessions' speakers.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -32,23 +32,29 @@ DOUBTED_FACTOR, SURELY_FLAGGED_FACTOR, VOWEL_FACTOR = 2, 1 / 3, 1.5
 MIN_SITE_SPEAKERS = 10
 # A model keeps so many quantiles of its held-out patients' scores, if it has twice as many.
 PATIENT_QUANTILES = 20
+MIN_PATIENTS_FOR_A_LIMIT = 20
 
 
 def calibrate_scores(
-    model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np.ndarray, recipe: Recipe
+    model: VoiceDisorderModel,
+    raw_logits: torch.Tensor,
+    labels: np.ndarray,
+    recipe: Recipe,
+    shares: Mapping[str, float] | None = None,
 ) -> None:
-    """Make the scores chances at equal prevalence, and set the threshold and what is uncertain."""
+    """Make the scores chances at equal prevalence, and set the threshold and what is uncertain.
+
+    With `shares` by recording type, the experts' logits are on one scale already. They then get
+    one calibration, and those shares as the gate's weights.
+    """
     config, present = model.config, ~raw_logits[..., 0].isnan()
     types = config.recording_types
-    for name, expert in model.experts.items():
-        mine = present & _heard_by(config, name)
-        # n sessions without an error cannot show odds beyond n + 1 to 1.
-        limit = expert.settings["max_log_odds"] = math.log(int(mine.sum()) + 2)
-        scale, bias = _scale_and_bias(raw_logits[mine], labels[mine.nonzero()[:, 0].numpy()], limit)
-        expert.calibration_scale.copy_(scale)
-        expert.calibration_bias.copy_(bias)
+    if shares:
+        _calibrate_alike(model, raw_logits, labels, shares)
+    else:
+        _calibrate_each(model, raw_logits, labels)
     logits, several = model.calibrate(raw_logits), present.sum(dim=1) > 1
-    if recipe.gate == "sum":
+    if recipe.gate == "sum" and not shares:
         weights = _gate_weights(logits[several].nan_to_num(), labels[several.numpy()])
         config.gate_weights = dict(zip(types, weights.tolist(), strict=True))
     threshold = None
@@ -61,6 +67,33 @@ def calibrate_scores(
     if config.task.positive is not None:
         config.sure_below, config.sure_above = config.rules.uncertain_band
         _record_patients(model, raw_logits[labels == 1])
+
+
+def _calibrate_each(
+    model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np.ndarray
+) -> None:
+    for name, expert in model.experts.items():
+        mine = ~raw_logits[..., 0].isnan() & _heard_by(model.config, name)
+        # n sessions without an error cannot show odds beyond n + 1 to 1.
+        limit = expert.settings["max_log_odds"] = math.log(int(mine.sum()) + 2)
+        scale, bias = _scale_and_bias(raw_logits[mine], labels[mine.nonzero()[:, 0].numpy()], limit)
+        expert.calibration_scale.copy_(scale)
+        expert.calibration_bias.copy_(bias)
+
+
+def _calibrate_alike(
+    model: VoiceDisorderModel,
+    raw_logits: torch.Tensor,
+    labels: np.ndarray,
+    shares: Mapping[str, float],
+) -> None:
+    model.config.gate_weights = dict(shares)
+    limit = math.log(len(labels) + 2)
+    scale, bias = _scale_and_bias(model.gate(raw_logits), labels, limit)
+    for expert in model.experts.values():
+        expert.settings["max_log_odds"] = limit
+        expert.calibration_scale.copy_(scale)
+        expert.calibration_bias.copy_(bias)
 
 
 def refit_scores(model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np.ndarray) -> bool:
@@ -86,6 +119,8 @@ def refit_scores(model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np
         for kind in config.recording_types:
             if config.expert_for(kind) == name:
                 config.gate_weights.pop(f"{kind}_alone", None)
+        if config.expert_for("vowel") == name:
+            config.vowel_sure_below = None  # it was set for the scores that these replace
         moved = True
     several = present.sum(dim=1) > 1
     if config.gate == "sum" and are_enough(several):
@@ -141,11 +176,7 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
     Sessions with speech decide where there are any. A stranger's vowel alone says less, so its
     logits are drawn in until it raises no more than `VOWEL_FACTOR` times the false alarms.
     """
-    config = model.config
-    is_vowel = torch.tensor([kind == "vowel" for kind in config.recording_types])
-    present = ~healthy[..., 0].isnan()
-    spoken = healthy[present[:, ~is_vowel].any(dim=1)]
-    vowels = healthy[present[:, is_vowel].any(dim=1)].masked_fill(~is_vowel[:, None], torch.nan)
+    config, (spoken, vowels) = model.config, _spoken_and_vowels(model.config, healthy)
 
     def exceeded_by(share: float, logits: torch.Tensor) -> float:
         return float(np.quantile(_scores(model, logits), 1 - share, method="weibull"))
@@ -161,6 +192,37 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
         alone = exceeded_by(min(VOWEL_FACTOR * rate, 0.5), vowels)
         if alone > config.threshold:
             config.gate_weights["vowel_alone"] = float(logit(config.threshold) / logit(alone))
+
+
+def limit_sure_healthy(
+    model: VoiceDisorderModel, patients_by_corpus: Sequence[torch.Tensor], rate: float
+) -> None:
+    """Let `healthy` be sure only under the scores that all but `rate` of the patients reach.
+
+    A vowel alone shows a disorder in some clinics and hardly at all in others, so its limit must
+    hold in each.
+    """
+    config = model.config
+
+    def limit(logits: torch.Tensor) -> float:
+        if len(logits) < MIN_PATIENTS_FOR_A_LIMIT:
+            return 1.0
+        return float(np.quantile(_scores(model, logits), rate, method="weibull"))
+
+    spoken, vowels = zip(*(_spoken_and_vowels(config, x) for x in patients_by_corpus), strict=True)
+    for_vowels = min(map(limit, [*vowels, torch.cat(vowels)]))
+    config.sure_below = min(config.rules.uncertain_band[0], limit(torch.cat(spoken)))
+    config.vowel_sure_below = for_vowels if for_vowels < config.sure_below else None
+
+
+def _spoken_and_vowels(
+    config: VoiceDisorderConfig, logits: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The sessions with more than a vowel, and each session's vowel as if it were alone."""
+    is_vowel = torch.tensor([kind == "vowel" for kind in config.recording_types])
+    present = ~logits[..., 0].isnan()
+    vowels = logits[present[:, is_vowel].any(dim=1)].masked_fill(~is_vowel[:, None], torch.nan)
+    return logits[present[:, ~is_vowel].any(dim=1)], vowels
 
 
 def min_confidence(confidence: np.ndarray, wrong: np.ndarray, error_rate: float) -> float:

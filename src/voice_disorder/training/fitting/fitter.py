@@ -1,12 +1,14 @@
 """One model from one set of training speakers, and its answers for other sessions."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
+from voice_disorder.audio.sessions import RECORDING_TYPES
 from voice_disorder.corpora import assign_folds
 from voice_disorder.evaluation.metrics.scope import is_counted
 from voice_disorder.model.answer import answers
@@ -18,30 +20,59 @@ from voice_disorder.screening.rows import answer_row
 from voice_disorder.training.cohort import MIN_TRAINING_SPEAKERS, Problem
 from voice_disorder.training.data import MIN_RATED_SPEAKERS, TrainingData
 from voice_disorder.training.fitting import heads
+from voice_disorder.training.fitting.adapting import keep_tolerance, stand_ins
 from voice_disorder.training.fitting.calibration import (
     calibrate_scores,
+    limit_sure_healthy,
     set_false_alarm_rate,
 )
 from voice_disorder.training.fitting.features import ClipFeatures, cached_features, fresh_features
 from voice_disorder.training.fitting.ratings import (
     calibrate_ratings,
+    fit_ratings,
     rated_speakers,
     rating_targets,
     true_ratings,
 )
-from voice_disorder.training.fitting.start import can_teach, fresh_copy, number_scale, relabel
-from voice_disorder.training.fitting.trainer import fine_tune, fit_scaler_for_tuning
+from voice_disorder.training.fitting.start import (
+    can_teach,
+    fresh_copy,
+    number_scale,
+    relabel,
+    without_ratings,
+)
+from voice_disorder.training.fitting.trainer import (
+    AnchoredTrainer,
+    fine_tune,
+    fit_scaler_for_tuning,
+)
 from voice_disorder.training.recipe import ExpertRecipe, Recipe
 
 # Heads are cheap, so each inner fold is held out in turn. Fine-tuning holds one out for good.
 FROZEN_INNER_FOLDS, TUNED_INNER_FOLDS, VALIDATION_FOLDS = 3, 5, 10
 MIN_SOURCES, MIN_HEALTHY_SPEAKERS = 3, 10
-CLIPS_TO_START_HEADS = 256
+CLIPS_TO_START_HEADS, CLIPS_FOR_DRIFT = 256, 64
+
+# A model, and sessions that it was trained without.
+Part = tuple[VoiceDisorderModel, pd.DataFrame]
 
 
 class Fitter:
-    def __init__(self, start: VoiceDisorderModel, data: TrainingData, recipe: Recipe) -> None:
+    """`start` is the untrained model, and `base` the one that it was made from, if any."""
+
+    def __init__(
+        self,
+        start: VoiceDisorderModel,
+        data: TrainingData,
+        recipe: Recipe,
+        base: VoiceDisorderModel | None = None,
+    ) -> None:
         self.start, self.data, self.recipe = start, data, recipe
+        inherits_ratings = base and base.config.labels and data.problem.task.labels
+        self.base_ratings = list(base.config.ratings) if base and inherits_ratings else []
+        # Only a detector can be held to another's answers for healthy strangers.
+        same_task = base is not None and base.config.task == data.problem.task
+        self.base = base if same_task and data.problem.task.positive is not None else None
         self.cached = {
             name: cached_features(
                 start, name, data.clips, np.flatnonzero(data.clips.of_expert(name))
@@ -50,33 +81,40 @@ class Fitter:
         }
 
     def fit(self, speakers: set[str], checkpoints: Path) -> VoiceDisorderModel:
-        """A finished model, of which nothing has seen anyone but `speakers`."""
+        """Train and calibrate a model on these speakers alone."""
         data, recipe = self.data, self.recipe
-        if recipe.mode != "frozen":
+        if recipe.mode == "frozen":
+            model = self._train(speakers)
+            self._fit_conditions(model, speakers)
+            parts = self._inner_models(model, speakers) if recipe.calibrate else []
+        else:
             sessions = inner_folds(data, recipe, speakers)
             is_needed = recipe.calibrate or recipe.trainer.get("eval_strategy") != "no"
             held_out = sessions[(sessions["fold"] == 0) & is_needed]
             apart = speakers & data.speakers_apart_from(held_out)
             model = self._train(apart, held_out=held_out, checkpoints=checkpoints)
-            if recipe.calibrate:
-                self._calibrate(model, [(model, held_out)])
-            return model
-        model = self._train(speakers)
-        self._fit_conditions(model, speakers)
+            parts = [(model, held_out)]
         if recipe.calibrate:
-            parts = (part for _, part in inner_folds(data, recipe, speakers).groupby("fold"))
-            rates = bool(model.config.ratings)
-            apart_from = data.speakers_apart_from
-            self._calibrate(
-                model, [(self._train(speakers & apart_from(p), rates), p) for p in parts]
-            )
-            if healthy := list(self._left_out_healthy(speakers)):
+            self._calibrate(model, parts)
+            if recipe.mode == "frozen" and (healthy := list(self._left_out_healthy(speakers))):
                 set_false_alarm_rate(model, torch.cat(healthy), recipe.false_alarm_rate or 0)
+        if self.base and not (recipe.sensitivity or recipe.specificity):
+            keep_tolerance(model, self.base, self._drift(model, speakers))
+        if recipe.calibrate:
+            self._limit_sure_healthy(model, parts)
         return model
+
+    def _inner_models(self, model: VoiceDisorderModel, speakers: set[str]) -> list[Part]:
+        """For each inner fold, heads like `model`'s that were fitted without it."""
+        parts = []
+        for _, held_out in inner_folds(self.data, self.recipe, speakers).groupby("fold"):
+            apart = speakers & self.data.speakers_apart_from(held_out)
+            parts.append((self._train(apart, rates=bool(model.config.ratings)), held_out))
+        return parts
 
     @torch.no_grad()
     def score(self, model: VoiceDisorderModel, sessions: pd.DataFrame) -> pd.DataFrame:
-        """What the pipeline would answer for these sessions and for their vowels alone."""
+        """What the pipeline would answer for these sessions and for each recording alone."""
         features, config = self._features_by_type(model, sessions), model.config
         raw_logits, ratings = model.expert_outputs(features, len(sessions))
         logits, doubts = model.calibrate(raw_logits), model.doubts(features, len(sessions))
@@ -90,12 +128,13 @@ class Fitter:
             return pd.DataFrame([answer_row(each, config.target) for each in answered], names)
 
         table = rows_of(np.ones(len(sessions), bool), outputs)
-        if "vowel" in features and config.task.positive is not None:
-            is_vowel = (np.array(config.recording_types) == "vowel")[:, None]
-            alone = [np.where(is_vowel, values, np.nan) for values in outputs]
-            vowels = rows_of(sessions["has_vowel"].to_numpy(), alone)
-            shown = vowels.filter(["predicted", "uncertain", "rating_severity"])
-            table = table.join(shown.add_prefix("vowel_"))
+        for kind in RECORDING_TYPES:
+            if kind in features and config.task.positive is not None:
+                is_own = (np.array(config.recording_types) == kind)[:, None]
+                alone = [np.where(is_own, values, np.nan) for values in outputs]
+                rows = rows_of(sessions[f"has_{kind}"].to_numpy(), alone)
+                shown = rows.filter(["predicted", "uncertain", "rating_severity"])
+                table = table.join(shown.add_prefix(f"{kind}_"))
         return table.reset_index()
 
     def _train(
@@ -108,10 +147,9 @@ class Fitter:
         """The experts, uncalibrated. By default they rate if enough of `speakers` were rated."""
         data, model = self.data, fresh_copy(self.start, self.recipe)
         allowed, trained = data.clips_of(speakers), set(data.inherited)
-        if data.ratings and not (self._has_ratings(speakers) if rates is None else rates):
-            model.config.ratings = {}
-            for expert in model.experts.values():
-                expert.rater = None
+        has_new_ratings = not data.ratings.keys() <= set(self.base_ratings)
+        if has_new_ratings and not (self._has_ratings(speakers) if rates is None else rates):
+            without_ratings(model)
         for stage, problem in enumerate(data.problems):
             task, examples = problem.task, data.examples(problem, allowed)
             if stage:
@@ -134,6 +172,8 @@ class Fitter:
                 if task.labels:
                     _stay_neutral_on_unseen(model.experts[name].classifier, _indices(problem, own))
                 trained.add(name)
+        if held_out is not None:
+            _restore_checks(model, self.start)
         if not trained:
             raise ValueError(
                 "No expert has training recordings of two classes. A derived row counts only if "
@@ -164,14 +204,10 @@ class Fitter:
                 rows[weights > 0].groupby(["session", "recording_type"]).ngroups / weights.sum()
             )
             rows = rows.assign(index=_indices(problem, rows), weight=weights, group=_alike(rows))
-            heads.fit_classifier(expert, standard, rows, settings, anchored)
+            kept = stand_ins(expert) if self.base and expert.healthy_voices else None
+            heads.fit_classifier(expert, standard, rows, settings, anchored, kept)
         if model.config.ratings:
-            truth, weights = rating_targets(model, self.data, rows)
-            scales = model.config.ratings.values()
-            bottom, top = np.array([(scale["minimum"], scale["maximum"]) for scale in scales]).T
-            takes = rows.groupby("take")["take"].transform("size").to_numpy()[:, None]
-            shares = (truth - bottom) / (top - bottom)
-            heads.fit_rater(expert, standard, shares, weights / takes, settings, anchored)
+            fit_ratings(model, self.data, name, rows, standard, settings, anchored)
 
     def _tune(
         self,
@@ -202,7 +238,16 @@ class Fitter:
         if not is_trained:
             self._start_heads(model, name, problem, examples)
         tables = for_the_model(examples), for_the_model(validation)
-        fine_tune(model, name, clips, *tables, self.recipe, folder)
+        if name in self.data.inherited and self._has_something_to_keep(name):
+            inherited = [each for each in self.base_ratings if each not in self.data.ratings]
+            anchored = partial(AnchoredTrainer, self.start, inherited)
+            fine_tune(model, name, clips, *tables, self.recipe, folder, anchored)
+        else:
+            fine_tune(model, name, clips, *tables, self.recipe, folder)
+
+    def _has_something_to_keep(self, name: str) -> bool:
+        """Whether an expert has inherited checks or ratings, which rest on its features."""
+        return bool(self.base_ratings) or "max_distance" in self.start.config.experts[name]
 
     def _start_heads(
         self, model: VoiceDisorderModel, name: str, problem: Problem, examples: pd.DataFrame
@@ -222,6 +267,19 @@ class Fitter:
             settings = settings.model_copy(update=penalties)
             self._fit_heads(model, name, problem, sample, windows, settings, anchored=True)
 
+    def _drift(self, model: VoiceDisorderModel, speakers: set[str]) -> dict[str, torch.Tensor]:
+        """By expert, how far fine-tuning has moved the features of some training clips."""
+        if self.recipe.mode == "frozen":
+            return {}
+        allowed, drift = self.data.clips_of(speakers), {}
+        for name in self.data.inherited:
+            own = allowed[self.data.clips.of_expert(name)[allowed.index]]
+            if len(own):
+                sample = own.sample(min(len(own), CLIPS_FOR_DRIFT), random_state=0).index.to_numpy()
+                before, after = (self._features(m, name, sample) for m in (self.start, model))
+                drift[name] = after.values - before.values
+        return drift
+
     def _has_ratings(self, speakers: set[str]) -> bool:
         sessions = self.data.problem.sessions
         sessions = sessions[sessions["speaker"].isin(speakers)]
@@ -239,7 +297,8 @@ class Fitter:
             )
             is_real = (allowed["origin"][usual.clips] == "real").to_numpy(copy=True)
             ordinary, *others = (
-                expert.standardise(x.values.to(model.device)) for x in (usual, *spoilt)
+                expert.checked(expert.standardise(x.values.to(model.device)))
+                for x in (usual, *spoilt)
             )
             if is_real.any():
                 if (
@@ -249,28 +308,43 @@ class Fitter:
                 heads.widen_familiar(expert, ordinary)
 
     def _calibrate(
-        self, model: VoiceDisorderModel, parts: list[tuple[VoiceDisorderModel, pd.DataFrame]]
+        self, model: VoiceDisorderModel, parts: list[Part], by_severity: bool = False
     ) -> None:
-        """Each part is held-out sessions, with a model that was trained without them."""
-        parts = [(fitted, part[part["is_scored"]]) for fitted, part in parts]
-        problem, sessions = self.data.problem, pd.concat([part for _, part in parts])
-        logits, rated = map(torch.cat, zip(*(self._outputs(*part) for part in parts), strict=True))
-        if problem.task.labels:
-            # A corpus of one class would shift the scores by how easy it is to recognise.
-            counted = is_counted(sessions, problem.task)
-            calibrate_scores(
-                model, logits[counted], _indices(problem, sessions[counted]), self.recipe
-            )
+        """With `by_severity`, the gate weighs the experts as the severity does."""
+        problem, (sessions, logits, rated) = self.data.problem, self._held_out_outputs(parts)
         if model.config.ratings:
             truth, healthy = true_ratings(model, self.data, sessions), sessions["label"] == HEALTHY
             rates_patients_only = healthy.any() and np.isnan(truth[healthy]).all()
             calibrate_ratings(model, rated.numpy(), truth, rescale=not rates_patients_only)
+        if problem.task.labels:
+            # A corpus of one class would shift the scores by how easy it is to recognise.
+            counted = is_counted(sessions, problem.task)
+            shares = model.config.ratings["severity"].get("weights") if by_severity else None
+            labels = _indices(problem, sessions[counted])
+            calibrate_scores(model, logits[counted], labels, self.recipe, shares)
+
+    def _limit_sure_healthy(self, model: VoiceDisorderModel, parts: list[Part]) -> None:
+        task = self.data.problem.task
+        if task.positive is None or not self.recipe.miss_rate:
+            return
+        sessions, logits, _ = self._held_out_outputs(parts)
+        is_patient = is_counted(sessions, task) & (sessions["label"] != HEALTHY).to_numpy()
+        corpora = sessions["corpus"].to_numpy()
+        if by_corpus := [logits[is_patient & (corpora == n)] for n in set(corpora[is_patient])]:
+            limit_sure_healthy(model, by_corpus, self.recipe.miss_rate)
+
+    def _held_out_outputs(
+        self, parts: list[Part]
+    ) -> tuple[pd.DataFrame, torch.Tensor, torch.Tensor]:
+        """The parts' scored sessions, with their uncalibrated logits and their ratings."""
+        parts = [(fitted, part[part["is_scored"]]) for fitted, part in parts]
+        logits, rated = map(torch.cat, zip(*(self._outputs(*part) for part in parts), strict=True))
+        return pd.concat([part for _, part in parts]), logits, rated
 
     def _left_out_healthy(self, speakers: set[str]) -> Iterator[torch.Tensor]:
         """For each source, its healthy sessions' logits from a model trained on the others."""
         recipe, problem = self.recipe, self.data.problem
-        has_other_point = recipe.sensitivity or recipe.specificity
-        if problem.task.positive is None or not recipe.false_alarm_rate or has_other_point:
+        if problem.task.positive is None or not recipe.sets_false_alarm_rate:
             return
         sessions = problem.sessions[problem.sessions["speaker"].isin(speakers)]
         healthy = sessions[(sessions["label"] == HEALTHY) & sessions["is_scored"]]
@@ -329,6 +403,14 @@ def inner_folds(data: TrainingData, recipe: Recipe, speakers: set[str]) -> pd.Da
     tuned = TUNED_INNER_FOLDS if recipe.calibrate else VALIDATION_FOLDS
     count = min(FROZEN_INNER_FOLDS if recipe.mode == "frozen" else tuned, int(sizes.min()))
     return sessions.assign(fold=assign_folds(sessions, count, recipe.seed, data.together))
+
+
+def _restore_checks(model: VoiceDisorderModel, start: VoiceDisorderModel) -> None:
+    """Training a backbone clears them. They still hold, since the features were held in place."""
+    for name, expert in start.experts.items():
+        if "max_distance" in expert.settings:
+            model.experts[name].conditions.load_state_dict(expert.conditions.state_dict())
+            model.experts[name].settings["max_distance"] = expert.settings["max_distance"]
 
 
 def _stay_neutral_on_unseen(classifier: torch.nn.Linear, labels: np.ndarray) -> None:

@@ -17,6 +17,8 @@ from voice_disorder.training.recipe import ExpertRecipe
 # The share of real training clips, and of all ordinary ones, that a condition may be found in.
 REAL_WARNED, ORDINARY_WARNED = 0.005, 0.02
 CONDITION_L2 = 0.3
+# Moving the healthy stand-ins' logits by 1 costs as much as this loss on every training recording.
+KEEP_WEIGHT = 0.3
 FAMILIAR_SHARE, FAMILIAR_MARGIN = 0.995, 1.25
 
 
@@ -37,11 +39,13 @@ def fit_classifier(
     examples: pd.DataFrame,
     settings: ExpertRecipe,
     anchored: bool,
+    kept: torch.Tensor | None = None,
 ) -> None:
     """Penalised logistic regression, with a hidden layer if the expert has one.
 
     `examples` has each row's `index` of its label, its `weight`, and a `group` of rows that should
     score alike. The penalty pulls towards the present weights if `anchored`, and otherwise to 0.
+    The standardised features in `kept` should go on scoring as they do now.
     """
     labels, groups = (_tensor(examples[name], standard).long() for name in ("index", "group"))
     weights, sizes = _tensor(examples["weight"], standard), groups.bincount()[groups, None]
@@ -54,6 +58,8 @@ def fit_classifier(
     first.weight = nn.Parameter(first.weight.detach()[:, read])
     matrices = [weight for name, weight in head.named_parameters() if name.endswith("weight")]
     anchors = [matrix.detach().clone() * anchored for matrix in matrices]
+    kept = inputs[:0] if kept is None else kept[:, read]
+    kept_logits = head(kept).detach()
 
     def objective() -> torch.Tensor:
         logits = head(inputs)
@@ -64,8 +70,9 @@ def fit_classifier(
             means = sums.index_add(0, groups, centred)[groups] / sizes
             loss = loss + settings.consistency * (centred - means).square().sum(dim=1)
         distance = sum((a - b).square().sum() for a, b in zip(matrices, anchors, strict=True))
+        forgetting = (head(kept) - kept_logits).square().sum() / max(len(kept), 1)
         # The penalty is a prior, so it counts for less the more recordings there are.
-        return ((loss * weights).sum() + l2 * distance) / weights.sum()
+        return ((loss * weights).sum() + l2 * distance) / weights.sum() + KEEP_WEIGHT * forgetting
 
     minimise(objective, head.parameters(), settings.steps)
     widened = standard.new_zeros(len(first.weight), len(read))
@@ -78,7 +85,8 @@ def _classifier_inputs(expert: Expert, settings: ExpertRecipe) -> torch.Tensor:
     summary = expert.summary
     read = torch.ones_like(expert.feature_mean, dtype=torch.bool)
     if count := settings.classifier_layers:
-        pooled = read[: len(read) - (summary.periodicity.size if summary.periodicity else 0)]
+        end = len(read) - (summary.periodicity.size if summary.periodicity else 0)
+        pooled = read[summary.network_size : end]
         parts = pooled.view(len(summary.layers), len(summary.pooling), -1)
         parts[:, 1:] = False
         parts[np.argsort(summary.layers)[:-count]] = False

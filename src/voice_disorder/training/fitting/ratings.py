@@ -12,6 +12,8 @@ from voice_disorder.model.gates import RatingScale, mean_ratings
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.task import HEALTHY
 from voice_disorder.training.data import TrainingData, heard_by
+from voice_disorder.training.fitting.heads import fit_rater
+from voice_disorder.training.recipe import ExpertRecipe
 
 # Together, the healthy sessions without a rating count as this share of the rated ones.
 PRESUMED_WEIGHT = 0.3
@@ -59,6 +61,29 @@ def rating_targets(
             share = total / corpora[unrated].nunique() / sizes
             truth[unrated, index], weights[unrated, index] = presumed, share.clip(max=1)
     return truth, weights
+
+
+def as_shares(model: VoiceDisorderModel, ratings: np.ndarray) -> np.ndarray:
+    """From [row, rating] to 0 at each scale's minimum and 1 at its maximum."""
+    scales = model.config.ratings.values()
+    bottom, top = np.array([(scale["minimum"], scale["maximum"]) for scale in scales]).T
+    return (ratings - bottom) / (top - bottom)
+
+
+def fit_ratings(
+    model: VoiceDisorderModel,
+    data: TrainingData,
+    name: str,
+    examples: pd.DataFrame,
+    standard: torch.Tensor,
+    settings: ExpertRecipe,
+    anchored: bool,
+) -> None:
+    """Fit an expert's rater on the examples' standardised features. Each take counts once."""
+    truth, weights = rating_targets(model, data, examples)
+    takes = examples.groupby("take")["take"].transform("size").to_numpy()[:, None]
+    shares = as_shares(model, truth)
+    fit_rater(model.experts[name], standard, shares, weights / takes, settings, anchored)
 
 
 def calibrate_ratings(

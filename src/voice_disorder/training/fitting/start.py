@@ -94,27 +94,23 @@ def continued_model(
     base: VoiceDisorderModel, recipe: Recipe, names: Sequence[str], task: Task, ratings: Ratings
 ) -> VoiceDisorderModel:
     """`base`'s experts with their weights, ready for this recipe's mode and labels."""
-    # What was fitted on the features still holds only if the backbone stays as it is.
     is_frozen, same_task = recipe.mode == "frozen", task == base.config.task
-    # A new expert could not give an inherited rating.
-    if (
-        is_frozen
-        and base.config.labels
-        and task.labels
-        and base.config.experts.keys() >= set(names)
-    ):
-        ratings = copy.deepcopy(base.config.ratings) | ratings
+    if base.config.labels and task.labels:
+        inherited = copy.deepcopy(base.config.ratings)
+        for scale in inherited.values():
+            unrated = [n for n in names if n not in base.config.experts]
+            if unrated := sorted({*unrated, *scale.get("unrated_types", [])}):
+                scale["unrated_types"] = unrated
+        ratings = inherited | ratings
     parents = {name: _parent_expert(base.config, name) for name in names}
     backbones: Settings = {}
     experts: Settings = {}
     for name in names:
         settings = experts[name] = dict(base.config.experts[parents[name]])
-        keeps_checks = is_frozen and parents[name] == name
-        for key in (
-            "max_log_odds",
-            *(() if keeps_checks else ("checks_conditions", "max_distance")),
-        ):
-            settings.pop(key, None)
+        settings.pop("max_log_odds", None)
+        if parents[name] != name:
+            for key in ("checks_conditions", "max_distance", "healthy_rank"):
+                settings.pop(key, None)
         if settings["mode"] == "lora" and recipe.mode == "full":
             raise ValueError("A LoRA model goes on with mode=lora or mode=frozen, not mode=full.")
         entry = copy.deepcopy(base.config.backbones[settings["backbone"]])
@@ -134,7 +130,8 @@ def continued_model(
                 tensor.copy_(weights.get(key.replace(".base_layer", ""), tensor))
         if parents[name] != name:
             continue  # a new type starts from the backbone alone
-        kept = ("feature_", "hidden.", "conditions.", *["classifier."] * same_task)
+        kept: tuple[str, ...] = ("feature_", "hidden.", "conditions.", "healthy_voices.")
+        kept += ("classifier.",) if same_task else ()
         head = {k: v for k, v in base.experts[name].state_dict().items() if k.startswith(kept)}
         model.experts[name].load_state_dict(head, strict=False)
         for row, rating in enumerate(ratings):
@@ -165,6 +162,12 @@ def fresh_copy(model: VoiceDisorderModel, recipe: Recipe) -> VoiceDisorderModel:
     )
 
 
+def without_ratings(model: VoiceDisorderModel) -> None:
+    model.config.ratings = {}
+    for expert in model.experts.values():
+        expert.rater = None
+
+
 def relabel(model: VoiceDisorderModel, task: Task) -> None:
     """Give every expert an empty classifier for another task, and keep all below it."""
     model.config.target = task.target
@@ -185,10 +188,13 @@ def _rating_scales(data: TrainingData) -> Ratings:
     task = data.problem.task
     if not task.labels:  # each fit sets the range from its own speakers
         return {task.target: {"column": task.target, "minimum": 0, "maximum": 1}}
-    return {
-        name: {"column": rating.column, "minimum": rating.minimum, "maximum": rating.maximum}
-        for name, rating in data.ratings.items()
-    }
+    scales: Ratings = {}
+    for name, rating in data.ratings.items():
+        scale = RatingScale(column=rating.column, minimum=rating.minimum, maximum=rating.maximum)
+        if name == "severity" and rating.presumed is not None:
+            scale["normal"] = rating.presumed
+        scales[name] = scale
+    return scales
 
 
 def _built(
@@ -244,12 +250,15 @@ def starting_model(
         lost := [name for name in base.config.ratings if name not in model.config.ratings]
     ):
         data.notes.append(
-            f"The model does not rate {', '.join(lost)}, as the one it started from does."
+            f"A model of a number gives no other rating, so this one lacks: {', '.join(lost)}."
         )
     for note in data.notes[said:]:
         logger.info(note)
     model.extractor = data.clips.extractor
     model.extractor.own_types = [name for name in recipe.own_types if name in names]
+    backbones = [entry["config"]["model_type"] for entry in model.config.backbones.values()]
+    if recipe.network and backbones != ["whisper"]:
+        raise ValueError("A network needs one Whisper backbone for all experts.")
     is_linear = not all(settings["hidden_size"] for settings in model.config.experts.values())
     if recipe.detection_first and recipe.mode == "frozen" and is_linear:
         raise ValueError(

@@ -4,7 +4,7 @@ import gc
 import logging
 import math
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,9 @@ logger = logging.getLogger(__name__)
 STATE = "trainer_state.json"
 LOGS, EVALUATIONS = 20, 4  # in one fine-tuning, unless the recipe says otherwise
 LEARNING_RATES = {"lora": 3e-4, "full": 3e-5}
-KEPT_SAMPLES = 100_000_000  # 400 MB of decoded clips, which are drawn many times over
+# What it costs a fine-tuned model to leave its starting model: for features that move by their own
+# length, and for a rating that moves by its whole scale.
+FEATURE_ANCHOR, RATING_ANCHOR = 40, 400
 
 Batch = list[list[np.ndarray]]  # each clip's windows
 
@@ -41,6 +43,43 @@ class OneDeviceArguments(TrainingArguments):
         return min(super().n_gpu, 1)
 
 
+class AnchoredTrainer(Trainer):
+    """Also holds the features and the inherited ratings near those of the starting model.
+
+    Its ratings, its checks of a recording and its tolerance of strangers all rest on them.
+    """
+
+    def __init__(self, anchor: VoiceDisorderModel, ratings: Sequence[str], **options: Any) -> None:
+        super().__init__(**options)
+        self.anchor = anchor
+        scales = anchor.config.ratings
+        self.rating_factors = [
+            (name in ratings) / (scale["maximum"] - scale["minimum"])
+            for name, scale in scales.items()
+        ]
+
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        if not model.training:
+            return super().compute_loss(model, inputs, return_outputs, num_items_in_batch)
+        outputs = model(**inputs, output_embeddings=True)
+        heard = {name: inputs[name] for name in self.anchor.extractor.model_input_names}
+        with torch.no_grad():
+            before = self.anchor(**heard, output_embeddings=True)
+        loss = outputs.loss
+        for kind, features in outputs.embeddings.items():
+            expert = self.anchor.experts[self.anchor.config.expert_for(kind)]
+            usual = expert.standardise(before.embeddings[kind]).nan_to_num()
+            moved = expert.standardise(features).nan_to_num() - usual
+            loss = loss + FEATURE_ANCHOR * moved.square().sum() / usual.square().sum()
+        if outputs.expert_ratings.numel():
+            moved = (outputs.expert_ratings - before.expert_ratings).nan_to_num()
+            moved = moved * moved.new_tensor(self.rating_factors)
+            loss = loss + RATING_ANCHOR * moved.square().sum(dim=(1, 2)).mean()
+        return (loss, outputs) if return_outputs else loss
+
+
 def fine_tune(
     model: VoiceDisorderModel,
     name: str,
@@ -49,6 +88,7 @@ def fine_tune(
     validation: pd.DataFrame,
     recipe: Recipe,
     folder: Path,
+    new_trainer: Callable[..., Trainer] = Trainer,
 ) -> None:
     """Train an expert, going on from the last checkpoint in `folder` if there is one.
 
@@ -64,40 +104,53 @@ def fine_tune(
     for key, weight in backbone.named_parameters() if recipe.mode == "lora" else ():
         weight.requires_grad_("lora_" in key and f".{name}." in key)
     draw = _cropped_alike if isinstance(backbone, ConvolutionalBackbone) else _one_each
-    trainer = Trainer(
-        model,
-        training_arguments(recipe, name, folder, evaluates=len(validation) > 0),
+    trainer = new_trainer(
+        model=model,
+        args=expert_arguments(recipe, name, folder, evaluates=len(validation) > 0),
         data_collator=lambda rows: dict(clips.extractor(rows)),
         train_dataset=_dataset(clips, examples, draw),
         eval_dataset=_dataset(clips, validation, list) if len(validation) else None,
         compute_metrics=trainer_metrics(model.config.task),
     )
-    trainer.remove_callback(PrinterCallback)  # the standard output is for the results
-    if trainer.pop_callback(ProgressCallback):
-        trainer.add_callback(ProgressBar)
-    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(folder))
-    trainer.save_state()
-    model.eval().zero_grad()
+    run_trainer(trainer, folder)
     del trainer
     gc.collect()  # the Trainer's cycles hold the optimiser's state
 
 
+def run_trainer(trainer: Trainer, folder: Path) -> None:
+    """Train from the last checkpoint in `folder`, and leave the losses there."""
+    trainer.remove_callback(PrinterCallback)  # the standard output is for the results
+    if trainer.pop_callback(ProgressCallback):
+        trainer.add_callback(ProgressBar)
+    trainer.train(resume_from_checkpoint=last_whole_checkpoint(folder))
+    trainer.save_state()
+    model: Any = trainer.model
+    model.eval().zero_grad()
+
+
+def expert_arguments(recipe: Recipe, name: str, folder: Path, evaluates: bool) -> TrainingArguments:
+    settings = recipe.for_expert(name)
+    own = {
+        "learning_rate": settings.learning_rate or LEARNING_RATES[recipe.mode],
+        "warmup_steps": settings.warmup_ratio,
+        "eval_strategy": "steps" if evaluates else "no",
+    }
+    return training_arguments(recipe, folder, settings.steps, settings.batch_size, own)
+
+
 def training_arguments(
-    recipe: Recipe, name: str, folder: Path, evaluates: bool
+    recipe: Recipe, folder: Path, steps: int, batch_size: int, own: Mapping[str, Any]
 ) -> TrainingArguments:
-    settings, on_gpu = recipe.for_expert(name), not use_cpu()
-    steps = recipe.trainer.get("max_steps", settings.steps)
+    """The usual arguments, then the caller's `own`, then those at the top of the recipe."""
+    on_gpu = not use_cpu()
     has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
     # The recipe's batch is the whole one, however many processes share it.
-    batch_size = math.ceil(settings.batch_size / processes().num_processes)
-    options = {
+    batch_size = math.ceil(batch_size / processes().num_processes)
+    options: dict[str, Any] = {
         "max_steps": -1 if "num_train_epochs" in recipe.trainer else steps,
         "per_device_train_batch_size": batch_size,
         "per_device_eval_batch_size": batch_size,
-        "learning_rate": settings.learning_rate or LEARNING_RATES[recipe.mode],
-        "warmup_steps": settings.warmup_ratio,
         "logging_steps": 1 / LOGS,
-        "eval_strategy": "steps" if evaluates else "no",
         "eval_steps": 1 / EVALUATIONS,
         "save_steps": 1 / EVALUATIONS,
         "save_total_limit": 1,
@@ -110,7 +163,7 @@ def training_arguments(
     if not recipe.trainer.keys() & {"bf16", "fp16"}:
         options |= {"bf16": has_bfloat16, "fp16": on_gpu and not has_bfloat16}
     return OneDeviceArguments(
-        **options | recipe.trainer,
+        **options | dict(own) | recipe.trainer,
         output_dir=str(folder),
         label_names=["labels"],
         remove_unused_columns=False,
@@ -165,18 +218,7 @@ def _cropped_alike(batch: Batch) -> Batch:
 
 def _dataset(clips: Clips, examples: pd.DataFrame, draw: Callable[[Batch], Batch]) -> Dataset:
     """`draw` chooses what is heard of a batch's clips."""
-    kept: dict[int, list[np.ndarray]] = {}
-    room = KEPT_SAMPLES
-
-    def windows_of(index: int) -> list[np.ndarray]:
-        nonlocal room
-        if index in kept:
-            return kept[index]
-        windows = clips.windows(index)
-        room -= sum(map(len, windows))
-        if room > 0:
-            kept[index] = windows
-        return windows
+    windows_of = clips.kept_windows()
 
     def with_windows(batch: dict[str, list[Any]]) -> dict[str, list[Any]]:
         windows = draw([windows_of(index) for index in batch["clip"]])
@@ -187,7 +229,7 @@ def _dataset(clips: Clips, examples: pd.DataFrame, draw: Callable[[Batch], Batch
     return Dataset.from_pandas(examples.reset_index(names="clip")).with_transform(with_windows)
 
 
-def _last_whole_checkpoint(folder: Path) -> str | None:
+def last_whole_checkpoint(folder: Path) -> str | None:
     """The Trainer writes its state last, so a checkpoint without it was cut short."""
     with processes().main_process_first():
         while (last := get_last_checkpoint(folder) if folder.is_dir() else None) is not None:

@@ -1,0 +1,103 @@
+"""What keeps an adapted model as tolerant of healthy strangers as the model it started from.
+
+That model's healthy training speakers are not at hand. It carries the distribution of their
+features instead, from which stand-ins are drawn.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from scipy.special import expit, logit
+
+from voice_disorder.model.batching import WindowFeatures
+from voice_disorder.model.experts import Expert, FeatureDistribution
+from voice_disorder.model.modeling import VoiceDisorderModel
+from voice_disorder.training.fitting.calibration import log_odds
+
+# Many speakers and far fewer axes, so that nobody's features can be recovered.
+MIN_SPEAKERS, MAX_AXES, SPEAKERS_PER_AXIS = 100, 40, 10
+STAND_INS = 2000
+# The voices of an unseen source vary more than those that were trained on.
+STRANGER_SPREAD = 1.5
+MIN_FLAGGED_STAND_INS = 10
+
+
+def record_healthy_voices(expert: Expert, standard: torch.Tensor, weights: np.ndarray) -> None:
+    """Keep the distribution of these standardised features, a weighted row per speaker."""
+    if len(standard) < MIN_SPEAKERS:
+        return
+    rank = min(MAX_AXES, len(standard) // SPEAKERS_PER_AXIS)
+    shares = standard.new_tensor(weights / weights.sum())
+    voices = FeatureDistribution(standard.shape[1], rank).to(standard.device)
+    voices.mean.copy_(shares @ standard)
+    deviations = (standard - voices.mean) * shares.sqrt()[:, None]
+    _, lengths, directions = torch.linalg.svd(deviations, full_matrices=False)
+    voices.axes.copy_(lengths[:rank, None] * directions[:rank])
+    voices.residual.copy_((lengths[rank:, None] * directions[rank:]).norm(dim=0))
+    expert.healthy_voices, expert.settings["healthy_rank"] = voices, rank
+
+
+def stand_ins(expert: Expert, seed: int = 0) -> torch.Tensor:
+    """The standardised features of imagined healthy strangers."""
+    voices, rng = expert.healthy_voices, np.random.default_rng(seed)
+    along, beside = (
+        voices.mean.new_tensor(rng.standard_normal((STAND_INS, size), np.float32))
+        for size in voices.axes.shape
+    )
+    return voices.mean + STRANGER_SPREAD * (along @ voices.axes + beside * voices.residual)
+
+
+@torch.no_grad()
+def keep_tolerance(
+    model: VoiceDisorderModel, base: VoiceDisorderModel, drift: Mapping[str, torch.Tensor]
+) -> None:
+    """Raise the limits until `model` flags no more stand-ins than `base` does.
+
+    Args:
+        model: The adapted detector, calibrated. It is changed in place.
+        base: The detector that it started from.
+        drift: By expert, how far fine-tuning moved the features of some recordings.
+    """
+    before, after = {}, {}
+    for seed, kind in enumerate(model.config.scored_types):
+        name = str(model.config.expert_for(kind))
+        if name in base.experts and base.experts[name].healthy_voices is not None:
+            expert = base.experts[name]
+            before[kind] = stand_ins(expert, seed) * expert.feature_scale + expert.feature_mean
+            after[kind] = before[kind].to(model.device)
+            if name in drift:
+                rows = torch.arange(STAND_INS) % len(drift[name])
+                after[kind] = after[kind] + drift[name][rows].to(model.device)
+    for name, moved in drift.items():  # for whoever adapts this model in turn
+        if (expert := model.experts[name]).healthy_voices:
+            expert.healthy_voices.mean += moved.mean(dim=0).to(model.device) / expert.feature_scale
+
+    def matching(score: float, kinds: list[str]) -> float:
+        """The score that as many stand-ins reach under `model` as reach `score` under `base`."""
+        reached = max((_odds(base, before, kinds) >= logit(score)).sum(), MIN_FLAGGED_STAND_INS)
+        return float(expit(np.quantile(_odds(model, after, kinds), 1 - reached / STAND_INS)))
+
+    config, theirs = model.config, base.config.rules
+    sessions = [list(before), *([kind] for kind in before)] if before else []
+    for kinds in sessions:
+        limit = matching(theirs.threshold, kinds)
+        if kinds == ["vowel"] and len(before) > 1 and config.threshold > 0.5:
+            # A lone vowel is drawn in, so that it need not raise the threshold for speech.
+            if limit > config.threshold:
+                weight = config.gate_weights.get("vowel_alone", 1.0)
+                shrinkage = float(logit(config.threshold) / logit(limit))
+                config.gate_weights["vowel_alone"] = weight * shrinkage
+            continue
+        config.threshold = max(config.threshold, limit)
+        surely = matching(theirs.uncertain_band[1], kinds)
+        config.sure_above = max(config.sure_above or 0, surely)
+
+
+def _odds(
+    model: VoiceDisorderModel, features: Mapping[str, torch.Tensor], kinds: list[str]
+) -> np.ndarray:
+    """The log odds of sessions with these recording types, a row of `features` for each."""
+    sessions, lengths = torch.arange(STAND_INS), torch.ones(STAND_INS)
+    windows = {kind: WindowFeatures(features[kind], sessions, lengths) for kind in kinds}
+    return log_odds(model, model.expert_outputs(windows, STAND_INS)[0].cpu())

@@ -1,0 +1,89 @@
+"""The default model, adapted to a clinic whose patients differ from its controls by microphone."""
+
+import numpy as np
+import pytest
+import soundfile
+from signals import MAKERS, write_bursts
+from sources import RATE, recorded, session
+from transformers import pipeline
+
+from voice_disorder import load_corpus, train
+from voice_disorder.onnx.export import TOLERANCE, export
+from voice_disorder.training.fitting.adapting import STAND_INS, stand_ins
+
+SETTINGS = {"start_from": "default", "folds": 2, "only_folds": [0], "augmentation": None}
+
+
+@pytest.fixture(scope="module")
+def misleading_clinic(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapting") / "clinic"
+    folder.mkdir()
+    lines = ["file_name,speaker,recording_type,status"]
+    for seed in range(20):
+        status, microphone = [("healthy", "laptops"), ("pathological", "phones")][seed % 2]
+        voice = recorded(microphone, "sentence", seed, hoarseness=0.15 * (seed % 2))
+        soundfile.write(folder / f"{seed}.wav", voice, RATE)
+        write_bursts(folder / f"{seed}-ddk.wav", 6 - 2 * (seed % 2), seed)
+        lines += [f"{seed}.wav,s{seed},sentence,{status}", f"{seed}-ddk.wav,s{seed},ddk,{status}"]
+    (folder / "metadata.csv").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def default():
+    return pipeline("voice-disorder")
+
+
+@pytest.fixture(scope="module", params=["frozen", "lora", "full"])
+def adapted(request, misleading_clinic, tmp_path_factory):
+    output = tmp_path_factory.mktemp("adapted")
+    steps = {} if request.param == "frozen" else {"expert.steps": 8, "expert.batch_size": 4}
+    settings = SETTINGS | steps | {"mode": request.param, "experts": ["sentence"]}
+    train(load_corpus(misleading_clinic), output=output, overrides=settings)
+    return pipeline("voice-disorder", model=str(output))
+
+
+def test_it_flags_no_more_healthy_stand_ins_than_the_default(default, adapted):
+    def flagged(screen):
+        expert = screen.model.experts["sentence"]
+        voices = stand_ins(default.model.experts["sentence"], seed=9)
+        scores = expert.calibrate(expert.head(voices)).softmax(dim=1)[:, 1]
+        return int((scores >= screen.rules.threshold).sum()) / STAND_INS
+
+    assert 0 < flagged(default) < 0.2
+    assert flagged(adapted) < flagged(default) + 0.03
+
+
+def test_it_keeps_the_ratings(default, adapted):
+    voices = [session(MAKERS["sentence"](seed=900, hoarseness=x)) for x in (0, 0.5, 1)]
+    for before, after in zip(default(voices), adapted(voices), strict=True):
+        assert list(after["ratings"]) == list(before["ratings"])
+        assert after["ratings"]["severity"] == pytest.approx(before["ratings"]["severity"], abs=4)
+
+
+def test_it_keeps_the_check_for_noise(adapted):
+    voice = MAKERS["sentence"](seed=901)
+    noisy = voice + np.random.default_rng(0).normal(0, voice.std() * 0.8, len(voice))
+    codes = [[w["code"] for w in adapted(session(x))["warnings"]] for x in (voice, noisy)]
+    assert ["noisy" in each for each in codes] == [False, True]
+
+
+def test_a_new_type_leaves_the_ratings_to_the_experts_that_learnt_them(
+    default, misleading_clinic, tmp_path
+):
+    train(misleading_clinic, output=tmp_path, overrides=SETTINGS, experts=["sentence", "ddk"])
+    screen = pipeline("voice-disorder", model=str(tmp_path))
+    sentence, ddk = misleading_clinic / "1.wav", misleading_clinic / "1-ddk.wav"
+    both = screen({"sentence": sentence, "ddk": ddk})["ratings"]["severity"]
+    assert both == pytest.approx(default({"sentence": sentence})["ratings"]["severity"], abs=0.01)
+    assert screen({"ddk": ddk})["ratings"] == {}
+    assert export(screen, tmp_path / "exported") < TOLERANCE
+
+
+def test_a_number_is_learnt_while_the_backbone_is_held(misleading_clinic, tmp_path):
+    corpus = load_corpus(misleading_clinic)
+    scores = [60.5 + 20 * (status == "pathological") for status in corpus["status"]]
+    settings = {"target": "vhi", "mode": "lora", "expert.steps": 4, "experts": ["sentence"]}
+    rated = corpus.add_column("vhi", scores)
+    metrics = train(rated, output=tmp_path, overrides=SETTINGS | settings, final_model=False)
+    assert metrics["overall"]["metrics"]["rmse"]["value"] < 8
