@@ -90,3 +90,39 @@ def test_a_pattern_for_one_source_leaves_anothers_table_alone(put, facts, tmp_pa
     described = put("a.wav", table="file,speaker\na.wav,p", into=tmp_path / "other")
     corpus = load_corpus([described, put("P1_x.wav")], pattern="{speaker}_{visit}")
     assert facts(corpus, "session") == ["p", "P1/x"]
+
+
+@pytest.mark.parametrize("top", ["my_data", "healthy_controls"])
+@pytest.mark.parametrize(
+    ("pattern", "name", "session"),
+    [
+        ("{speaker}_{visit:.+}", "P01_week_4", "P01/week_4"),
+        ("{speaker}/{visit:.+}", "P01/week_4", "P01/week_4"),
+        ("{speaker:.+}_{visit}", "anna_meier_pre", "anna_meier/pre"),
+        ("**/{speaker:.+}_{visit}", "x/anna_meier_pre", "anna_meier/pre"),
+    ],
+)
+def test_a_fields_own_expression_takes_in_no_folder(put, facts, top, pattern, name, session):
+    assert facts(load_corpus(put(f"{top}/{name}.wav"), pattern=pattern), "session") == [session]
+
+
+def test_an_expression_with_a_slash_makes_the_folders_part_of_an_id(put, facts):
+    home, pattern = put("n/healthy/01/a.wav", "s/healthy/01/a.wav"), "{speaker:.+/.+}/*"
+    with pytest.raises(ValueError, match=re.escape(pattern)):
+        load_corpus(home)
+    assert facts(load_corpus(home, pattern=pattern), "speaker") == ["n/healthy/01", "s/healthy/01"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "table"),
+    [
+        ("north/healthy/P1_a.wav", "south/healthy/P1_a.wav", None),
+        ("pre/patients/P1_1.wav", "post/patients/P1_2.wav", "Patient\nP1"),
+        ("pre/P1_1.wav", "post/P1_2.wav", "File\n{}\n{}"),
+    ],
+)
+def test_folders_that_a_pattern_leaves_out_pool_no_visits(put, facts, first, second, table):
+    home = put(first, second, table=table and table.format(first, second))
+    with pytest.raises(ValueError, match="would be one session of P1"):
+        read_for_scoring(home, TableOptions(pattern="{speaker}_*"))
+    assert facts(load_corpus(home, pattern="**/{speaker}_*"), "session") == ["P1", "P1"]

@@ -69,6 +69,7 @@ class Entry:
     said: dict[str, str] = field(default_factory=dict)  # by standard column, what its name gives
     path: str = ""  # the name that may be read for a task, or for a sign of another visit
     is_declared: bool = False  # whether a pattern has said all that the name holds
+    unread_folders: str = ""  # those at the start of `path` that the pattern leaves out
     header: str = ""  # of its file column
     header_visit: str = ""
     visit_row: int | None = None  # its visit's row in a table of visits

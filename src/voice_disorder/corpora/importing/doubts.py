@@ -91,15 +91,21 @@ def _about_headers(session: str, entries: list[Entry]) -> str | None:
 
 
 def _about_names(session: str, entries: list[Entry], layout: Layout) -> str | None:
-    paths = [e.path for e in entries if not (e.is_declared or layout.cell(e.cells, "visit"))]
+    unplaced = [entry for entry in entries if not layout.cell(entry.cells, "visit")]
     folders: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for path in paths:
-        *above, name = path.split("/")
-        folders[name].add(tuple(folder for folder in above if not is_about_takes(folder)))
+    marks = set()
+    for entry in unplaced:
+        folder, name = posixpath.split(entry.path)
+        if entry.is_declared:  # the pattern answers for the part that it spells
+            folder = entry.unread_folders
+        marks.add(_marks(folder if entry.is_declared else posixpath.splitext(entry.path)[0]))
+        above = filter(None, folder.split("/"))
+        folders[name].add(tuple(part for part in above if not is_about_takes(part)))
     repeats_a_task = len({entry.recording_type for entry in entries}) < len(entries)
     is_named_twice = repeats_a_task and any(len(found) > 1 for found in folders.values())
-    if not is_named_twice and len({_marks(posixpath.splitext(path)[0]) for path in paths}) < 2:
+    if not is_named_twice and len(marks) < 2:
         return None
+    paths = [entry.path for entry in unplaced]
     return (
         f"{listed(paths, 4)} would be one session of {session}. If they are separate visits, give "
         "a table a visit column, or say where the names hold the visit, as in "

@@ -92,6 +92,7 @@ def _read(home: Path, audio: list[File], options: TableOptions, *, scoring: bool
         entry.stand_in = stem if stems[stem] == 1 else file.name
         entry.status = None if statuses[file] == "unknown" else statuses[file]
         entry.is_declared = names.pattern is not None
+        entry.unread_folders = names.unread_folders(file.parts)
         entries.append(entry)
     layout = Layout(asked={name for name, header in options.columns.items() if not header})
     Describer(Sheet(File.at(home), [], []), layout, options, findings).describe(entries)
@@ -168,7 +169,7 @@ def _check_one_place(read: dict[File, Said], names: Names) -> None:
         raise ValueError(
             f"The same speaker is in two places: {listed(map(' and '.join, twice))}. If they are "
             f"different people, make the folders part of their ids, as in "
-            f"{pattern_hint('{speaker:.+}/*')}. If they are one person's visits, describe the "
+            f"{pattern_hint('{speaker:.+/.+}/*')}. If they are one person's visits, describe the "
             "recordings in a table with speaker, visit and status columns."
         )
 

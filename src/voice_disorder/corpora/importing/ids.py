@@ -76,6 +76,7 @@ def matched_entries(
             entry = Entry(line, cells, file, file.name, said=said, path=file.name)
             entry.status = None if status == "unknown" else status
             entry.is_declared = names.pattern is not None
+            entry.unread_folders = names.unread_folders(file.parts)
             entries.append(entry)
     _check_one_visit_per_label(entries, sheet, layout, findings)
     return sorted(entries, key=lambda entry: entry.line or 0)

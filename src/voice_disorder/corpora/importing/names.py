@@ -62,6 +62,14 @@ class Names:
         readings = map(self.pattern.read, self.endings(parts))
         return next((said for said in readings if said is not None), None)
 
+    def unread_folders(self, parts: Parts) -> str:
+        """The folders above what the pattern spells; all of them if it fits only the name."""
+        if self.pattern is None:
+            return ""
+        readings = enumerate(map(self.pattern.read, self.endings(parts)))
+        depth = next((depth for depth, said in readings if said is not None), len(parts) - 1)
+        return "/".join(parts[:depth])
+
     def by_usual_form(self, path: str, speaker: str = ONE_WORD) -> Said | None:
         """Read `P01_pre_vowel`. It may lack the visit or the task, and have folders for words."""
         match = re.fullmatch(

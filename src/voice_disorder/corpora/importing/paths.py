@@ -189,6 +189,7 @@ def read_names(
         speaker = spelling_key(layout.cell(entry.cells, "speaker"))
         if said is not None:
             entry.said, entry.is_declared = said, True
+            entry.unread_folders = names.unread_folders(parts)
         elif usual and spelling_key(usual["speaker"]) == speaker:
             entry.said = usual
     unread = [parts for entry, parts in zip(entries, paths, strict=True) if not entry.is_declared]

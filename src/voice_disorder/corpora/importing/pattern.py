@@ -11,6 +11,7 @@ from voice_disorder.corpora.text import listed
 FIELDS = ("speaker", "visit", "date", "task", "status", "diagnosis", "age", "sex", "site")
 # A field, with or without a regular expression of its own, or a wildcard.
 PIECE = re.compile(r"(\{\w+(?::(?:[^{}]|\{[\d,]+\})+)?\}|\*\*/|\*)")
+BELOW = "below_"  # starts the name of a group that holds the path from the slash after a field
 SEPARATORS = set("-_. ")
 DATE = r"\d{1,4}[-_./ ](?:\d\d?|[a-z]{3,9})[-_./ ]\d{1,4}"
 
@@ -19,7 +20,8 @@ class Pattern:
     """A path without its suffix, with `{speaker}` and other fields where it holds those facts.
 
     A field ends at a slash, or at a separator that the pattern puts beside it. `{speaker:REGEX}`
-    says otherwise. `*` is any part of one name, and `**/` any folders.
+    says otherwise, but passes a slash only if it spells one. `*` is any part of one name, and `**/`
+    any folders.
     """
 
     def __init__(self, text: str, visits: KnownVisits) -> None:
@@ -34,16 +36,16 @@ class Pattern:
 
     def read(self, path: str) -> dict[str, str] | None:
         """By standard column, what the path says; None if it does not fit."""
-        greedy, lazy = self._greedy.fullmatch(path), self._lazy.fullmatch(path)
+        greedy, lazy = _fields(self._greedy, path), _fields(self._lazy, path)
         if greedy is None or lazy is None:
             return None
-        if greedy.groupdict() != lazy.groupdict():
+        if greedy != lazy:
             raise ValueError(
                 f"The pattern {self.text!r} reads {path} in two ways: as "
-                f"{described(lazy.groupdict())}, or as {described(greedy.groupdict())}. Spell out "
+                f"{described(lazy)}, or as {described(greedy)}. Spell out "
                 r"more of the name, or say what a field holds, as in {speaker:[A-Z]+\d+}."
             )
-        return {name: text.strip() for name, text in greedy.groupdict().items()}
+        return {name: text.strip() for name, text in greedy.items()}
 
     def _compiled(self, laziness: str) -> re.Pattern[str]:
         pieces, regex = PIECE.split(self.text), ""
@@ -75,9 +77,20 @@ class Pattern:
             )
         if f"(?P<{column}>" in so_far:
             return f"(?P={column})"
+        if own and "/" not in own:
+            # Or `.+` would take in the folders, and my_data/P01_week_4 would be the speaker "my".
+            below = f"{BELOW}{column}"
+            return f"(?=[^/]*(?P<{below}>/.*|$))(?P<{column}>{own})(?=[^/]*(?P={below})$)"
         # These may hold a separator: follow-up, 2024-03-31.
         shapes = {"visit": f"{self._visits.regex}|{any_text}", "date": f"{DATE}|{any_text}"}
         return f"(?P<{column}>{own or shapes.get(str(column), any_text)})"
+
+
+def _fields(regex: re.Pattern[str], path: str) -> dict[str, str] | None:
+    match = regex.fullmatch(path)
+    if match is None:
+        return None
+    return {name: text for name, text in match.groupdict().items() if not name.startswith(BELOW)}
 
 
 def described(facts: dict[str, str]) -> str:
