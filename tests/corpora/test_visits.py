@@ -118,6 +118,7 @@ def scored_visits(source, **options):
         ["Baseline", "Week 4", "Follow-up 2 weeks"],
         ["Cycle 1 Day 1", "Cycle 1 Day 15", "Cycle 2 Day 1"],
         ["session 1", "1 month", "post-therapy"],
+        ["Day 0", "Baseline", "4 weeks", "2 months", "1 year"],
         ["zeta", "alpha"],
     ],
 )
@@ -133,6 +134,10 @@ def test_visits_without_dates_are_in_the_tables_order(put, visits):
         ["week 12", "week 4"],
         ["2", "1"],
         ["3 months", "Baseline"],
+        ["Month 3", "Pre-op"],
+        ["1 year", "3 months"],
+        ["month_3_arm_1", "week_6_arm_1"],
+        ["mid", "pre"],
     ],
 )
 def test_a_table_whose_names_contradict_its_order_is_asked_about(put, visits):
@@ -170,7 +175,9 @@ def test_a_folders_usual_visits_need_no_order(put, visits):
     assert scored_visits(home, pattern="{speaker}_{visit}") == visits
 
 
-@pytest.mark.parametrize("visits", [["pre", "week4", "post"], ["pre", "2"], ["T1", "T2"]])
+@pytest.mark.parametrize(
+    "visits", [["pre", "week4", "post"], ["pre", "2"], ["T1", "T2"], ["15012024", "03062024"]]
+)
 def test_a_folders_other_visits_are_asked_about(put, visits):
     home = put(*(f"P1_{visit}.wav" for visit in visits))
     with pytest.raises(ValueError, match="--pattern"):
@@ -190,6 +197,15 @@ def test_an_ambiguous_date_in_a_name_is_asked_about(put, facts, field):
         ("P1_02-01-2024.wav", "2024-01-02"),
         ("P1_01-02-2024.wav", "2024-02-01"),
     ]
+
+
+@pytest.mark.parametrize("table", [None, "Patient\nP1"])
+def test_a_date_in_a_name_may_start_with_a_short_year(put, facts, table):
+    home, pattern = put("P1_24-03-15.wav", "P1_24-06-01.wav", table=table), "{speaker}_{date}"
+    with pytest.raises(ValueError, match="could be 2015-03-24 or 2024-03-15"):
+        read_for_scoring(home, TableOptions(pattern=pattern))
+    options = TableOptions(pattern=pattern, values={"24-03-15": "2024-03-15"})
+    assert facts(read_for_scoring(home, options), "date") == ["2024-03-15", "2024-06-01"]
 
 
 def test_a_date_without_its_format_is_read_under_any_date_header(put, facts):

@@ -13,6 +13,8 @@ NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", re.
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 THOUSANDS_OR_DECIMALS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 TIME_OF_DAY = re.compile(r"(T|,? )\d{1,2}:\d\d.*")
+# A file's name may start its date with a short year, so that it sorts by time.
+SHORT_DATE = re.compile(r"\d\d[-_ ]\d\d[-_ ]\d\d")
 MAX_AGE = 120
 AMOUNT = re.compile(r"(\d+(?:[.,]\d+)?) ?([^\W\d]*)(?: old)?")
 PER_YEAR = {
@@ -53,17 +55,19 @@ def typed_column(texts: list[str]) -> list[float | None] | list[str | None]:
 
 
 def parse_dates(
-    texts: Iterable[str], where: str, values: Mapping[str, str]
+    texts: Iterable[str], where: str, values: Mapping[str, str], *, in_names: bool = False
 ) -> dict[str, str | None]:
     """Each text as an ISO date. Day and month are told apart by the column's other dates."""
     dates: dict[str, str | None] = {}
     readings: dict[str, dict[str, date]] = {}
-    orders = {"day", "month"}  # which may come first
+    orders = {"day", "month", "year"}  # which may come first
     for text in dict.fromkeys(texts):
         if is_unknown(text):
             dates[text] = None
             continue
         readings[text] = _readings(text)
+        if in_names and SHORT_DATE.fullmatch(text) and (in_full := _readings(f"20{text}")):
+            readings[text]["year"] = in_full["month"]
         if (meant := values.get(folded(text))) is not None:
             stated = set(_readings(meant).values())
             agreeing = {order: day for order, day in readings[text].items() if day in stated}

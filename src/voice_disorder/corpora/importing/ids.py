@@ -62,7 +62,7 @@ def matched_entries(
         )
     _check_spellings(read, rows)
     texts = [said["date"] for said in read.values() if "date" in said]
-    dates = parse_dates(texts, "The files' names", names.meanings.values)
+    dates = parse_dates(texts, "The files' names", names.meanings.values, in_names=True)
     has_classes = names.has_both_classes(file.parts for file in audio)
     entries = []
     for file, said in read.items():

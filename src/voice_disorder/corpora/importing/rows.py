@@ -343,12 +343,12 @@ class Describer:
         return [None if sexes[text] == "unknown" else sexes[text] for text in self._texts("sex")]
 
     def _visits_and_dates(self) -> tuple[list[str | None], list[str | None]]:
-        visits, texts, where = self._known("visit"), self._known("date"), self._where("date")
+        visits, texts, column = self._known("visit"), self._known("date"), "date"
         # Visits that are named by their dates are dated. A number such as 45323 may be an id.
         are_dated = all(possible_dates(name) and len(name) > 5 for name in filter(None, visits))
         if are_dated and not any(texts) and "date" not in self.layout.asked:
-            visits, texts, where = texts, visits, self._where("visit")
-        values = self.meanings.values
+            visits, texts, column = texts, visits, "visit"
+        values, where = self.meanings.values, self._where(column)
         unread = [
             text
             for text in dict.fromkeys(texts)
@@ -357,7 +357,8 @@ class Describer:
         if unread:
             self.findings.objections.append(not_a_date(where, unread[0]))
             self.findings.notes.append(f"Not dates, so read as names of visits: {listed(unread)}.")
-        dates = parse_dates((text for text in texts if text not in unread), where, values)
+        readable = (text for text in texts if text not in unread)
+        dates = parse_dates(readable, where, values, in_names=column not in self.layout.standard)
         names = []
         for entry, visit, text in zip(self.entries, visits, texts, strict=True):
             parts = [visit, entry.header_visit, "" if text in dates else text]

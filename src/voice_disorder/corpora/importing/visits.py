@@ -11,7 +11,11 @@ from voice_disorder.corpora.text import folded, listed, natural_order, spaced
 
 USUAL_VISITS = ("pre", "post", "follow-up")
 # How the names of visits start, from early to late. They only ever call a table's order in doubt.
-PHASES = (("pre", "baseline", "before"), ("post", "after"), ("follow",))
+PHASES = (("pre", "baseline", "before"), ("mid", "during"), ("post", "after"), ("follow",))
+DAYS = {"day": 1, "week": 7, "wk": 7, "month": 30, "mo": 30, "year": 365, "yr": 365}
+SPAN = re.compile(r"(\d+)-?({0})|({0})(\d+)".format("|".join(DAYS)))  # 3 months, week 4
+# A longer number may be a date that starts with its day, as 15012024 does.
+PLAIN_NUMBER = re.compile(r"\d{1,3}|(19|20)\d\d")
 
 
 def visit_key(name: str) -> str:
@@ -113,7 +117,7 @@ def _without_dates(sessions: list[_Session], declared: Sequence[str]) -> list[_S
         raise _UnknownOrderError("do not each have a number of their own in the column `order`")
     if len({session.row for session in sessions} - {None}) == len(sessions):
         return _by_row(sessions)
-    if all(session.name.isdecimal() for session in sessions):
+    if all(PLAIN_NUMBER.fullmatch(session.name) for session in sessions):
         return sorted(sessions, key=lambda session: natural_order(session.name))
     return _by_name(sessions, USUAL_VISITS, "have no known order")
 
@@ -135,10 +139,19 @@ def _by_row(sessions: list[_Session]) -> list[_Session]:
 
 
 def _is_later(first: str, second: str) -> bool:
-    """Whether the first name says that it is, by its number or by its phase."""
+    """Whether the first name says that it is, by its number, its span of time or its phase."""
     if re.sub(r"\d+", "#", first) == re.sub(r"\d+", "#", second):
         return natural_order(first) > natural_order(second)
-    if first[:1].isdecimal() and second.startswith(PHASES[0]):  # 3 months, baseline
+    days, other_days = _days(first), _days(second)
+    if days is not None and other_days is not None:
+        return days > other_days
+    if (days or first[:1].isdecimal()) and second.startswith(PHASES[0]):  # month 3, baseline
         return True
     pairs = combinations(PHASES, 2)
     return any(first.startswith(later) and second.startswith(earlier) for earlier, later in pairs)
+
+
+def _days(name: str) -> int | None:
+    """The span of time that a name starts with."""
+    match = SPAN.match(name)
+    return int(match[1] or match[4]) * DAYS[match[2] or match[3]] if match else None
