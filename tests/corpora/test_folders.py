@@ -102,6 +102,8 @@ def test_speakers_in_a_usual_form_need_no_table_or_subfolder(put, facts):
         ["healthy/anna.wav", "pathological/nodules/carl.wav", "pathological/nodules/dora.wav"],
         ["healthy/anna.wav", "pathological/other/1.wav", "pathological/other/2.wav"],
         ["healthy/anna/1.wav", "pathological/VF polyp/1.wav", "pathological/VF polyp/2.wav"],
+        ["healthy/anna/1.wav", "pathological/other/carl.wav", "pathological/other/dora.wav"],
+        ["healthy/n/P01_vowel.wav", "healthy/n/P02_vowel.wav", "pathological/n2/P03_vowel.wav"],
     ],
 )
 def test_a_folder_of_several_people_is_never_one_speaker(put, names):
@@ -113,9 +115,13 @@ def test_a_folder_of_several_people_is_never_one_speaker(put, names):
 
 
 @pytest.mark.parametrize("read", [load_corpus, read_for_scoring])
-def test_files_named_for_tasks_stay_one_speakers(put, read):
+@pytest.mark.parametrize(
+    "tasks",
+    [("glide", "rainbow"), ("zoo", "days"), ("REC01", "REC02"), ("take1_vowel", "take2_vowel")],
+)
+def test_files_named_for_tasks_stay_one_speakers(put, read, tasks):
     folders = ["healthy/anna", "pathological/P5_nodules"]
-    home = put(*(f"{folder}/{task}.wav" for folder in folders for task in ("glide", "rainbow")))
+    home = put(*(f"{folder}/{task}.wav" for folder in folders for task in tasks))
     assert len(set(read(home)["session"])) == 2
 
 

@@ -13,9 +13,12 @@ from voice_disorder.corpora.importing.names import WORD, Names, Said, without_su
 from voice_disorder.corpora.importing.rows import Describer
 from voice_disorder.corpora.importing.sheet import Sheet
 from voice_disorder.corpora.importing.vocabulary import (
+    OTHER_TASK,
     PLAIN_FOLDERS,
     RECORDING_TYPES,
     SEXES,
+    TASK_LABELS,
+    is_about_takes,
     is_disorder,
     key,
 )
@@ -82,6 +85,7 @@ def _read(home: Path, audio: list[File], options: TableOptions, *, scoring: bool
         read = {file: {} for file in audio}
     else:
         read = _by_usual_forms(audio, names, statuses)
+        _ask_about_shared_folders(read, names, findings)
     _ask_about_unread(audio, read, names, options, findings)
 
     stems = Counter(without_suffix(file.name) for file in audio)
@@ -172,6 +176,35 @@ def _check_one_place(read: dict[File, Said], names: Names) -> None:
             f"{pattern_hint('{speaker:.+/.+}/*')}. If they are one person's visits, describe the "
             "recordings in a table with speaker, visit and status columns."
         )
+
+
+def _ask_about_shared_folders(read: dict[File, Said], names: Names, findings: Findings) -> None:
+    """A subfolder whose files are named for several people may be a site's or a group's."""
+    stems = {file: without_suffix(file.parts[-1]) for file in read}
+    owners: dict[str, set[str]] = defaultdict(set)
+    for file, said in read.items():
+        owners[key(stems[file])].add(said["speaker"])
+    people: dict[str, dict[str, str]] = defaultdict(dict)
+    for file, said in read.items():
+        named = names.by_usual_form(stems[file]) or {}
+        name = key(named.get("speaker", ""))
+        # A bare name is a take's if it has a number, and a task's if other speakers have it too.
+        is_persons = len(named) > 1 or (name.isalpha() and len(owners[name]) == 1)
+        if is_persons and name not in key(said["speaker"]) and _may_be_an_id(name, names):
+            people[said["speaker"]][name] = file.name
+    for speaker, files in people.items():
+        if len(files) > 1:
+            findings.questions.append(
+                f"{listed(files.values(), 4)} would all be the speaker {speaker}, but may be named "
+                "for different people. Say where their paths hold the speaker, as in "
+                f"{pattern_hint('{speaker}/*')} for the folder's name. {EACH_ALONE}"
+            )
+
+
+def _may_be_an_id(word: str, names: Names) -> bool:
+    is_task = is_about_takes(word) or word in TASK_LABELS or OTHER_TASK.fullmatch(word)
+    is_plain = len(word) < 3 or word.isdecimal() or VISIT_LIKE.fullmatch(word)
+    return not (is_task or is_plain) and _may_be_a_person(word, names)
 
 
 def _ask_about_unread(
