@@ -70,3 +70,44 @@ def test_a_participant_who_is_listed_twice_is_refused(put):
     )
     with pytest.raises(ValueError, match="row 4 needs a participant_id of its own"):
         load_corpus(home)
+
+
+@pytest.mark.parametrize("form", ["sub-01_{}_vowel.wav", "sub-01-{}.wav", "sub-01/{}/sub-01_a.wav"])
+def test_visits_that_are_named_without_ses_are_asked_about(put, form):
+    home = put(form.format("pre"), form.format("post"))
+    with pytest.raises(ValueError, match="--pattern"):
+        read_for_scoring(home)
+    assert len(load_corpus(home, columns={"visit": ""})) == 2
+
+
+@pytest.mark.parametrize("tops", [("north", "south"), ("pre", "post"), ("healthy", "sick")])
+def test_one_label_under_several_folders_is_not_pooled(put, tops):
+    with pytest.raises(ValueError, match="--pattern"):
+        read_for_scoring(put(*(f"{top}/sub-01/sub-01_task-vowel.wav" for top in tops)))
+
+
+def test_class_folders_keep_their_meaning_beside_bids_names(put, facts):
+    home = put("healthy/sub-01/sub-01_vowel.wav", "pathological/sub-02/sub-02_vowel.wav")
+    assert facts(load_corpus(home), "status") == ["healthy", "pathological"]
+
+
+def test_a_name_without_a_task_label_may_spell_the_task(put, facts):
+    home = put("sub-01_cough.wav", "sub-01_sentence.wav", "sub-01_vowel.wav")
+    assert facts(load_corpus(home), "recording_type") == ["sentence", "vowel"]
+
+
+def test_times_order_the_sessions_of_one_day(bids, facts):
+    sessions = "session_id\tacq_time\nses-a\t2024-06-01T14:00:00\nses-b\t2024-06-01T09:00:00"
+    home = bids(recording("a"), recording("b"), sessions=sessions)
+    assert facts(read_for_scoring(home), "visit") == ["b", "a"]
+
+
+def test_the_tables_of_scans_date_the_sessions(bids, put, facts):
+    home = bids(recording("a"), recording("b"), sessions="session_id\tvhi\nses-a\t3\nses-b\t40")
+    for label, day in {"a": "2024-06-01", "b": "2024-01-01"}.items():
+        scans = f"filename\tacq_time\nbeh/x.wav\tn/a\nbeh/y.wav\t{day}T09:00:00"
+        put(table=scans, table_name=f"sub-01/ses-{label}/sub-01_ses-{label}_scans.tsv")
+    assert facts(read_for_scoring(home), "visit", "date") == [
+        ("b", "2024-01-01"),
+        ("a", "2024-06-01"),
+    ]

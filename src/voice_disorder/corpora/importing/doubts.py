@@ -54,7 +54,7 @@ def visits_in_ids(ids: Iterable[str]) -> list[str]:
         is_spelt_out = any(re.search("[a-z]{3}", mark, re.IGNORECASE) for mark in marks)
         if person and (is_spelt_out or not person.isalpha()):
             people[person].append(text)
-    alike = (texts for texts in people.values() if len(set(map(_marks, texts))) > 1)
+    alike = (texts for texts in people.values() if len(set(map(visit_marks, texts))) > 1)
     return [" and ".join(texts) for texts in alike]
 
 
@@ -75,13 +75,13 @@ def check_sessions(
         _check_whole_rows(several, sheet, findings)
 
 
-def _marks(text: str) -> frozenset[str]:
+def visit_marks(text: str) -> frozenset[str]:
     return frozenset(map(key, VISIT_LIKE.findall(spaced(text))))
 
 
 def _about_headers(session: str, entries: list[Entry]) -> str | None:
     headers = list(dict.fromkeys(entry.header for entry in entries))
-    if len(set(map(_marks, headers))) == 1:
+    if len(set(map(visit_marks, headers))) == 1:
         return None
     return (
         f"The columns {listed(map(repr, headers))} would be one session of {session}. If they are "
@@ -98,7 +98,7 @@ def _about_names(session: str, entries: list[Entry], layout: Layout) -> str | No
         folder, name = posixpath.split(entry.path)
         if entry.is_declared:  # the pattern answers for the part that it spells
             folder = entry.unread_folders
-        marks.add(_marks(folder if entry.is_declared else posixpath.splitext(entry.path)[0]))
+        marks.add(visit_marks(folder if entry.is_declared else posixpath.splitext(entry.path)[0]))
         above = filter(None, folder.split("/"))
         folders[name].add(tuple(part for part in above if not is_about_takes(part)))
     repeats_a_task = len({entry.recording_type for entry in entries}) < len(entries)

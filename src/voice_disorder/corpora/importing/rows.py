@@ -127,10 +127,12 @@ class Describer:
 
     def _row_of_visit(self, entry: Entry) -> int | None:
         """Rows put visits in order only if they name them, and no column `order` is to do it."""
+        if entry.line is None:
+            return entry.visit_row
         is_listed = any(self.layout.cell(entry.cells, name) for name in ("visit", "date"))
         if is_listed and not entry.header_visit and "order" not in self.layout.standard:
             return entry.line
-        return entry.visit_row
+        return None
 
     def _check_healthy(self, recordings: list[Recording]) -> None:
         meant = _each(self.meanings.diagnosis, [n for r in recordings for n in r.diagnosis])
