@@ -62,3 +62,46 @@ def test_the_records_of_a_single_form_are_people(put, facts, header):
 def test_a_first_column_of_files_is_no_record(put):
     with pytest.raises(ValueError, match="no speaker column"):
         load_corpus(put("a.wav", table="Vowel,Complete?\na.wav,yes"))
+
+
+def test_any_column_called_complete_makes_no_speakers_of_row_numbers(put):
+    with pytest.raises(ValueError, match="no speaker column"):
+        load_corpus(put("a.wav", "b.wav", table="Nr,Vowel,Complete?\n1,a.wav,yes\n2,b.wav,no"))
+
+
+@pytest.mark.parametrize(
+    ("mrns", "speakers"),
+    [(("A", "B"), ["A", "B"]), (("A", ""), ["1", "2"]), (("A", "A"), ["A", "A"])],
+)
+def test_a_further_id_holds_for_its_whole_record(put, facts, mrns, speakers):
+    table = (
+        "record_id,redcap_event_name,mrn,vowel\n1,enrolment_arm_1,{},\n1,pre_arm_1,,a.wav\n"
+        "2,enrolment_arm_1,{},\n2,post_arm_1,,b.wav"
+    )
+    home = put("a.wav", "b.wav", table=table.format(*mrns))
+    assert facts(read_for_scoring(home), "speaker") == speakers
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1,Ann,a.wav,2\n2,Ann,b.wav,2", "both 1 and 2"),
+        ("P5_pre,,a.wav,2\nP5_post,,b.wav,2", "visits"),
+    ],
+)
+def test_two_records_that_may_be_one_person_are_asked_about(put, rows, message):
+    home = put("a.wav", "b.wav", table=f"record_id,name,vowel,voice_complete\n{rows}")
+    with pytest.raises(ValueError, match=message):
+        load_corpus(home)
+    assert len(set(load_corpus(home, columns={"speaker": "record_id"})["speaker"])) == 2
+
+
+def test_uploads_are_found_under_the_names_that_redcap_gives(put, facts):
+    events = ["post_treatment_fol_arm_1", "post_treatment_fol_arm_1b"]
+    fields = ["vowel", "loud_vowel"]
+    names = [f"7_{event}_form_2_1_{field}.wav" for event in events for field in fields]
+    rows = [f"7,{event},[document],[document]" for event in events]
+    home = put(*names, table="\n".join(["record_id,redcap_event_name,vowel,loud_vowel", *rows]))
+    assert facts(load_corpus(home), "audio", "visit") == list(
+        zip(names, sorted(events * 2), strict=True)
+    )

@@ -48,6 +48,7 @@ class Layout:
     other: dict[str, int] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)  # the names that the user placed or ruled out
     is_manifest: bool = False  # then the cells say all, and no name is read
+    has_records: bool = False  # then ids that count up are REDCap's, and number people
 
     def rules_out(self, name: str) -> bool:
         """Whether the user has said that there is no such column."""

@@ -7,7 +7,12 @@ from dataclasses import replace
 from voice_disorder.corpora.files import File
 from voice_disorder.corpora.importing.columns import names_audio
 from voice_disorder.corpora.importing.sheet import Line, Sheet
-from voice_disorder.corpora.importing.vocabulary import header_meaning, key, type_in_name
+from voice_disorder.corpora.importing.vocabulary import (
+    header_meaning,
+    is_unknown,
+    key,
+    type_in_name,
+)
 from voice_disorder.corpora.records import TableOptions
 from voice_disorder.corpora.text import folded, words
 
@@ -19,11 +24,16 @@ RAW_HEADERS = {"event name": EVENT, "repeat instrument": INSTRUMENT, "repeat ins
 UPLOAD = "[document]"  # an export may have this in place of an uploaded file's name
 ARM_LABEL = re.compile(r"(.*?)(?: \(Arm (\d+): .*\))?")
 EVENT_NAME_LENGTH = 18  # REDCap cuts an event's label to this for its raw name
+ARM = r"_arm_(\d+[a-z]?)"  # a letter tells apart the events whose labels are cut to one name
+FORM_STATES = {"", "incomplete", "unverified", "complete", "0", "1", "2"}
 
 
 def is_redcap(sheet: Sheet) -> bool:
     headers = set(map(folded, sheet.headers))
-    if headers & {*RAW_HEADERS.values(), "complete?", "repeat instance"}:
+    if headers & {*RAW_HEADERS.values(), "repeat instance"}:
+        return True
+    states = [at for at, header in enumerate(sheet.headers) if folded(header) == "complete?"]
+    if any(FORM_STATES.issuperset(map(folded, sheet.column(at))) for at in states):
         return True
     has_record = "recordid" in map(key, headers)
     return has_record and any(h == "event name" or h.endswith("_complete") for h in headers)
@@ -48,10 +58,16 @@ def as_ordinary_table(
         rows.append((line, named))
 
     columns = dict(options.columns)
-    ids = [text for text in headers if header_meaning(text) == "speaker"]
+    ids = [at for at, text in enumerate(headers) if header_meaning(text) == "speaker"]
     is_plain = not header_meaning(headers[0]) and not any(map(names_audio, sheet.column(0)))
-    if len(ids) == 1 or (not ids and is_plain):
-        columns.setdefault("speaker", ids[0] if ids else headers[0])
+    is_record = record in ids or (is_plain and headers[0] not in RAW_HEADERS.values())
+    others = [at for at in ids if at != record]
+    for column in others if is_record else []:
+        _fill_within_records(rows, record, column)
+    if is_record and all(_adds_nothing(rows, record, column) for column in others):
+        columns.setdefault("speaker", headers[record])
+    elif len(ids) == 1:
+        columns.setdefault("speaker", headers[ids[0]])
     visits = _visits(headers, rows, record)
     if any(visits) and "visit" not in columns:
         if EVENT not in headers:
@@ -62,6 +78,24 @@ def as_ordinary_table(
     # The user knows the label export's headers, and not the raw ones.
     columns = {name: RAW_HEADERS.get(folded(header), header) for name, header in columns.items()}
     return replace(sheet, headers=headers, rows=rows), replace(options, columns=columns)
+
+
+def _fill_within_records(rows: list[Line], record: int, column: int) -> None:
+    """A further id, such as the MRN, stands only in the row of the form that asks for it."""
+    ids: dict[str, set[str]] = defaultdict(set)
+    for _, cells in rows:
+        if cells[record] and not is_unknown(cells[column]):
+            ids[cells[record]].add(cells[column])
+    for _, cells in rows:
+        if not cells[column] and len(ids[cells[record]]) == 1:
+            (cells[column],) = ids[cells[record]]
+
+
+def _adds_nothing(rows: list[Line], record: int, column: int) -> bool:
+    """Whether a further id is lacking for some records, and joins no others."""
+    known = [cells for _, cells in rows if not is_unknown(cells[column])]
+    ids, records = ({folded(cells[at]) for cells in known} for at in (column, record))
+    return len(known) < len(rows) and len(ids) == len(records)
 
 
 def _visits(headers: list[str], rows: list[Line], record: int) -> list[str]:
@@ -87,7 +121,7 @@ def _visits(headers: list[str], rows: list[Line], record: int) -> list[str]:
 
 
 class _Uploads:
-    """One row's files in REDCap's zip, which are named by record, event, instance and field."""
+    """One row's files in REDCap's zip, named by record, event, form, instance and field."""
 
     def __init__(self, row: dict[str, str], record: str, files: list[File]) -> None:
         self._fields: dict[File, list[str]] = {}
@@ -102,14 +136,17 @@ class _Uploads:
         if cell != UPLOAD and not names_audio(cell):
             return cell
         field, kind = words(header), type_in_name(header)
-        by_field, by_type = [], []
+        in_full, by_field, by_type = [], [], []
         for file, spelt in self._fields.items():
+            # The form's name may hold a number too, and another field's may end like this one's.
+            if spelt[-len(field) - 1 :] == [self._instance or "1", *field]:
+                in_full.append(file)
             if spelt[-len(field) :] == field and self._is_of_instance(spelt[: -len(field)]):
                 by_field.append(file)
             # A label export lacks the field's name, so there the type that both spell has to do.
             if kind and type_in_name(" ".join(spelt)) == kind and self._is_of_instance(spelt):
                 by_type.append(file)
-        found = by_field or by_type
+        found = in_full or by_field or by_type
         return found[0].name if len(found) == 1 else cell
 
     def _is_of_instance(self, spelt: list[str]) -> bool:
@@ -120,10 +157,12 @@ class _Uploads:
 
 def _after_event(name: str, event: str) -> str | None:
     """What follows the event in a file's name; None if the file is another event's."""
-    match = re.fullmatch(r"(.+?)_arm_(\d+)_(.+)", name)
+    match = re.fullmatch(rf"(.+?){ARM}_(.+)", name)
     if not event or not match:
         return None if event else name
-    label = re.fullmatch(r"(.+)_arm_(\d+)", event) or ARM_LABEL.fullmatch(event)
+    if re.fullmatch(rf".+{ARM}", event):
+        return match[3] if key(event) == key(f"{match[1]}_arm_{match[2]}") else None
+    label = ARM_LABEL.fullmatch(event)
     if label is None or (label[2] or "1") != match[2]:
         return None
     is_cut = len(match[1]) >= EVENT_NAME_LENGTH - 1 and key(label[1]).startswith(key(match[1]))

@@ -262,6 +262,8 @@ class Describer:
         if is_vouched_for or key(header) not in VAGUE_HEADERS:
             return
         self._check_one_id_per_name(texts)
+        if self.layout.has_records:
+            return
         if len(self.layout.files) != 1 or len(set(texts)) < len(texts) or len(texts) < 2:
             return
         counts_up = any(texts == [str(n + at) for n in range(len(texts))] for at in (0, 1))

@@ -129,12 +129,16 @@ def read_rows(source: Source, sheet: Sheet, layout: Layout | None = None) -> Fin
     findings, options = Findings(table=sheet.file.path), source.options
     if not sheet.rows:
         raise ValueError(f"{sheet.file.path} has a header but no rows.")
-    if layout is None and is_redcap(sheet):
+    has_records = layout is None and is_redcap(sheet)
+    if has_records:
         audio = [file for file in source.files if file.is_audio]
         sheet, options = as_ordinary_table(sheet, options, audio)
     summaries = {line for line, cells in sheet.rows if reads_like_summary(cells)}
     body = replace(sheet, rows=[row for row in sheet.rows if row[0] not in summaries] or sheet.rows)
     layout = layout or find_layout(body, options)
+    layout.has_records = has_records
+    if has_records and "speaker" not in source.options.columns:
+        layout.asked.discard("speaker")  # nobody has vouched for one record per person
     check_cells(body, layout, findings)
     if layout.files:
         sheet = with_record_facts(sheet, layout)
@@ -149,7 +153,8 @@ def read_rows(source: Source, sheet: Sheet, layout: Layout | None = None) -> Fin
             findings.left_out[SUMMARY_ROWS].append(f"row {line}")
         elif line not in used_lines:
             findings.left_out[EMPTY_ROWS].append(layout.cell(cells, "speaker") or f"row {line}")
-    Describer(sheet, layout, options, findings).describe(cut_stretches(entries, sheet, layout))
+    describer = Describer(sheet, layout, source.options, findings)
+    describer.describe(cut_stretches(entries, sheet, layout))
     if not layout.files or not source.table or options.audio_folder:
         used = {entry.audio.path for entry in entries}
         unused = [file for file in source.files if file.path not in used]
