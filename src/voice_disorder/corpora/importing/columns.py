@@ -48,6 +48,7 @@ class Layout:
     other: dict[str, int] = field(default_factory=dict)
     asked: set[str] = field(default_factory=set)  # the names that the user placed or ruled out
     is_manifest: bool = False  # then the cells say all, and no name is read
+    has_records: bool = False  # then ids that count up are REDCap's, and number people
 
     def rules_out(self, name: str) -> bool:
         """Whether the user has said that there is no such column."""
@@ -69,6 +70,7 @@ class Entry:
     said: dict[str, str] = field(default_factory=dict)  # by standard column, what its name gives
     path: str = ""  # the name that may be read for a task, or for a sign of another visit
     is_declared: bool = False  # whether a pattern has said all that the name holds
+    unread_folders: str = ""  # those at the start of `path` that the pattern leaves out
     header: str = ""  # of its file column
     header_visit: str = ""
     visit_row: int | None = None  # its visit's row in a table of visits

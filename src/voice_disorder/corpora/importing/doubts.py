@@ -54,7 +54,7 @@ def visits_in_ids(ids: Iterable[str]) -> list[str]:
         is_spelt_out = any(re.search("[a-z]{3}", mark, re.IGNORECASE) for mark in marks)
         if person and (is_spelt_out or not person.isalpha()):
             people[person].append(text)
-    alike = (texts for texts in people.values() if len(set(map(_marks, texts))) > 1)
+    alike = (texts for texts in people.values() if len(set(map(visit_marks, texts))) > 1)
     return [" and ".join(texts) for texts in alike]
 
 
@@ -75,13 +75,13 @@ def check_sessions(
         _check_whole_rows(several, sheet, findings)
 
 
-def _marks(text: str) -> frozenset[str]:
+def visit_marks(text: str) -> frozenset[str]:
     return frozenset(map(key, VISIT_LIKE.findall(spaced(text))))
 
 
 def _about_headers(session: str, entries: list[Entry]) -> str | None:
     headers = list(dict.fromkeys(entry.header for entry in entries))
-    if len(set(map(_marks, headers))) == 1:
+    if len(set(map(visit_marks, headers))) == 1:
         return None
     return (
         f"The columns {listed(map(repr, headers))} would be one session of {session}. If they are "
@@ -91,15 +91,21 @@ def _about_headers(session: str, entries: list[Entry]) -> str | None:
 
 
 def _about_names(session: str, entries: list[Entry], layout: Layout) -> str | None:
-    paths = [e.path for e in entries if not (e.is_declared or layout.cell(e.cells, "visit"))]
+    unplaced = [entry for entry in entries if not layout.cell(entry.cells, "visit")]
     folders: dict[str, set[tuple[str, ...]]] = defaultdict(set)
-    for path in paths:
-        *above, name = path.split("/")
-        folders[name].add(tuple(folder for folder in above if not is_about_takes(folder)))
+    marks = set()
+    for entry in unplaced:
+        folder, name = posixpath.split(entry.path)
+        if entry.is_declared:  # the pattern answers for the part that it spells
+            folder = entry.unread_folders
+        marks.add(visit_marks(folder if entry.is_declared else posixpath.splitext(entry.path)[0]))
+        above = filter(None, folder.split("/"))
+        folders[name].add(tuple(part for part in above if not is_about_takes(part)))
     repeats_a_task = len({entry.recording_type for entry in entries}) < len(entries)
     is_named_twice = repeats_a_task and any(len(found) > 1 for found in folders.values())
-    if not is_named_twice and len({_marks(posixpath.splitext(path)[0]) for path in paths}) < 2:
+    if not is_named_twice and len(marks) < 2:
         return None
+    paths = [entry.path for entry in unplaced]
     return (
         f"{listed(paths, 4)} would be one session of {session}. If they are separate visits, give "
         "a table a visit column, or say where the names hold the visit, as in "

@@ -62,7 +62,7 @@ def matched_entries(
         )
     _check_spellings(read, rows)
     texts = [said["date"] for said in read.values() if "date" in said]
-    dates = parse_dates(texts, "The files' names", names.meanings.values)
+    dates = parse_dates(texts, "The files' names", names.meanings.values, in_names=True)
     has_classes = names.has_both_classes(file.parts for file in audio)
     entries = []
     for file, said in read.items():
@@ -76,6 +76,7 @@ def matched_entries(
             entry = Entry(line, cells, file, file.name, said=said, path=file.name)
             entry.status = None if status == "unknown" else status
             entry.is_declared = names.pattern is not None
+            entry.unread_folders = names.unread_folders(file.parts)
             entries.append(entry)
     _check_one_visit_per_label(entries, sheet, layout, findings)
     return sorted(entries, key=lambda entry: entry.line or 0)
