@@ -36,12 +36,9 @@ default-model: $(VENV)/.installed-dev
 	$(ON_TWO_CPUS) train default-model --data $(CLINICS) $(DATA)/corpora/pvqd-again $(EVERYDAY) \
 		--output runs/default raters=$(DATA)/corpora/pvqd-raters.csv \
 		rooms=$(DATA)/rooms/responses noise=$(DATA)/rooms/noise
-	$(BIN)/voice-disorder evaluate $(CLINICS) --model runs/default --output runs/clinics \
-		--rooms $(DATA)/rooms/responses --noise $(DATA)/rooms/noise \
-		--raters $(DATA)/corpora/pvqd-raters.csv
 	$(BIN)/python recipes/release/visit_noise.py runs/default $(DATA)/corpora/pvqd \
 		$(DATA)/corpora/pvqd-again $(DATA)/rooms/responses $(DATA)/rooms/noise
-	$(BIN)/python recipes/release/ship_default.py runs/default runs/clinics
+	$(BIN)/python recipes/release/ship_default.py runs/default
 
 $(TABLES): $(VENV)/.installed
 	$(BIN)/voice-disorder compare cpu/$@ --data $(DATA)/corpora/svd --output runs/$@

@@ -38,7 +38,10 @@ def test_its_card_is_the_one_in_hub_cards():
 
 
 def test_it_is_what_its_recipe_describes():
-    config, recipe = VoiceDisorderConfig.from_pretrained(DEFAULT_MODEL), load_recipe("default-model")
+    config, recipe = (
+        VoiceDisorderConfig.from_pretrained(DEFAULT_MODEL),
+        load_recipe("default-model"),
+    )
     [backbone] = config.backbones.values()
     assert f"{backbone['source']}@{backbone['revision']}" == recipe.expert.backbone
     assert {name: settings["layers"] for name, settings in config.experts.items()} == {

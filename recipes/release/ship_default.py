@@ -1,31 +1,20 @@
-"""Put a run's model into the package as the default one, with its backbone and its card.
+"""Put a run's model into the package as the default one, and its card into hub_cards.
 
-python recipes/release/ship_default.py RUN ROBUSTNESS
+python recipes/release/ship_default.py RUN
 
-RUN is the output of `train`, and ROBUSTNESS that of `evaluate --rooms` on that run.
+RUN is the output of `train`.
 """
 
-import json
 import sys
 from pathlib import Path
 
-import yaml
-
-from voice_disorder.hub.cards import model_card
 from voice_disorder.screening.loading import DEFAULT_MODEL, load_model
 
 CARD = Path(__file__).parents[2] / "hub_cards" / "default-model.md"
 
 
-def main(run: Path, evaluation: Path) -> None:
-    metrics, changed = (json.loads((f / "metrics.json").read_text()) for f in (run, evaluation))
-    metrics["robustness"] = changed["robustness"]
+def main(run: Path) -> None:
     model = load_model(run)
-    for entry in model.config.backbones.values():
-        entry["stored"] = True
-    model.card = model_card(
-        model.config, metrics, yaml.safe_load((run / "recipe.yaml").read_text())
-    )
     weights = model.state_dict()
     for name in [name for name in weights if name.startswith("backbones.")]:
         # Whisper was released in float16, so half the size loses nothing.
@@ -38,4 +27,4 @@ def main(run: Path, evaluation: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    main(Path(sys.argv[1]))

@@ -100,6 +100,20 @@ def test_the_false_alarm_rate_never_lowers_the_threshold(tiny_backbone):
     assert model.config.threshold == 0.5
 
 
+def test_a_lone_vowel_keeps_its_limit_and_its_spread_under_an_unmoved_threshold(tiny_backbone):
+    odds = torch.tensor(np.random.default_rng(0).normal([-6, 0], 1, (4000, 2))).float()
+    logits, model = (
+        torch.stack([-odds / 2, odds / 2], dim=-1),
+        tiny_model(tiny_backbone, gate="sum"),
+    )
+    set_false_alarm_rate(model, logits, 0.1)
+    logits[:, 0] = torch.nan
+    scores = np.array([answer["scores"]["pathological"] for answer in answered(model, logits)])
+    assert model.config.threshold == 0.5 and scores.std() > 0.1
+    assert (scores >= 0.5).mean() == pytest.approx(0.15, abs=0.01)
+    assert model.gate(logits).softmax(dim=1)[:, 1].numpy() == pytest.approx(scores, abs=1e-5)
+
+
 def test_healthy_is_sure_only_where_patients_are_rare_in_every_clinic(tiny_backbone):
     def patients(seed, sentence, vowel):
         odds = torch.tensor(np.random.default_rng(seed).normal([sentence, vowel], 1, (3000, 2)))

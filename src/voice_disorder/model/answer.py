@@ -13,8 +13,10 @@ from ..audio.sessions import RECORDING_TYPES, with_standard_types
 from .gates import (
     RatingScale,
     decide,
+    is_lone_vowel,
     log_softmax,
     logit_shares,
+    logit_shifts,
     mean_ratings,
     rating_shares,
     surest_expert,
@@ -185,12 +187,12 @@ def answers(
     if task.labels:
         shares = logit_shares(logits, rules.gate, rules.gate_weights, types)
         gated = (np.nan_to_num(logits) * shares).sum(axis=1)
+        gated += logit_shifts(logits, rules.gate_weights, types)
         scores, expert_scores = np.exp(log_softmax(gated)), np.exp(log_softmax(logits))
         indices, doubtful = _decisions(rules, gated, scores)
-        is_lone_vowel = (heard == (np.array(types) == "vowel")).all(axis=1)
-        if is_lone_vowel.any():
+        if (is_lone := is_lone_vowel(logits, types)).any():
             stricter = _decisions(rules.for_session(["vowel"]), gated, scores)[1]
-            doubtful = np.where(is_lone_vowel, stricter, doubtful)
+            doubtful = np.where(is_lone, stricter, doubtful)
         labels: list[str | None] = [task.labels[index] for index in indices]
         leading = surest_expert(logits * shares)  # a share of 0 leaves no opinion
     else:

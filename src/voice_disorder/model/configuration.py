@@ -49,7 +49,8 @@ class VoiceDisorderConfig(PrivatePushMixin, PreTrainedConfig):
             `max_log_odds`, `checks_conditions`, `max_distance` and `healthy_rank`.
         gate: A name in `GATES`.
         gate_weights: By recording type, the weight of its logits in the `sum` gate; and as
-            `vowel_alone`, that of a vowel without a sentence.
+            `vowel_alone`, that of a vowel without a sentence, to whose log odds
+            `vowel_alone_shift` is added.
         threshold: The score from which the second of two labels is given, as `pathological` is.
         min_confidence: An answer less confident than this is `uncertain`.
         sure_below: If set, `healthy` is sure only under this score, wherever the threshold is.

@@ -12,6 +12,9 @@ import numpy as np
 
 from ..audio.sessions import RECORDING_TYPES
 
+# The entry of `config.gate_weights` that is added to the log odds of a vowel alone.
+VOWEL_SHIFT = "vowel_alone_shift"
+
 
 class RatingScale(TypedDict):
     """An entry of `config.ratings`."""
@@ -73,6 +76,20 @@ def logit_shares(
     together, alone = ([weights.get(kind + end, 1.0) for kind in types] for end in ("", "_alone"))
     shares = np.where(several, together, alone)[..., None]
     return shares * GATES[gate](logits * shares)[..., None]
+
+
+def is_lone_vowel(outputs: np.ndarray, types: Sequence[str]) -> np.ndarray:
+    """Which sessions have a vowel and nothing else."""
+    return (~np.isnan(outputs[..., 0]) == (np.array(types) == "vowel")).all(axis=1)
+
+
+def logit_shifts(
+    logits: np.ndarray, weights: Mapping[str, float], types: Sequence[str] = RECORDING_TYPES
+) -> np.ndarray:
+    """What is added to each session's gated logits, [session, label]."""
+    shifts = np.zeros((len(logits), logits.shape[2]))
+    shifts[is_lone_vowel(logits, types), -1] = weights.get(VOWEL_SHIFT, 0.0)
+    return shifts
 
 
 def rating_shares(

@@ -27,7 +27,7 @@ from .checkpoints import build_backbone, load_pretrained, without_bars
 from .configuration import FORMAT_VERSION, VoiceDisorderConfig
 from .experts import Expert, Summary
 from .feature_extraction import VoiceDisorderFeatureExtractor
-from .gates import expert_bounds, logit_shares, rating_shares
+from .gates import expert_bounds, logit_shares, logit_shifts, rating_shares
 from .layout import (
     CARD,
     CONFIG,
@@ -284,7 +284,8 @@ class VoiceDisorderModel(PrivatePushMixin, PreTrainedModel):
         """From the experts' calibrated logits to [session, label]."""
         config, logits = self.config, _array(expert_logits)
         shares = logit_shares(logits, config.gate, config.gate_weights, config.recording_types)
-        return _mix(expert_logits, shares)
+        shifts = logit_shifts(logits, config.gate_weights, config.recording_types)
+        return _mix(expert_logits, shares) + expert_logits.new_tensor(shifts)
 
     def rate(self, expert_ratings: torch.Tensor) -> torch.Tensor:
         """From the experts' ratings to [session, rating], within their scales; NaN if unrated."""

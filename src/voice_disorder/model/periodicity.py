@@ -92,7 +92,10 @@ class Periodicity:
 
     def _summary(self, frames: _Frames) -> np.ndarray:
         loud = frames.measures[frames.level >= -self.loud_range_db * math.log(10) / 10]
-        quantiles = np.quantile(loud, self.quantiles, axis=0)
+        # As `np.quantile`, at a fraction of its cost.
+        ordered, positions = np.sort(loud, axis=0), np.array(self.quantiles) * (len(loud) - 1)
+        low, high = ordered[positions.astype(int)], ordered[np.ceil(positions).astype(int)]
+        quantiles = low + (high - low) * (positions % 1)[:, None]
         return np.append(quantiles, loud.mean(axis=0)).astype(np.float32)
 
     @one_blas_thread

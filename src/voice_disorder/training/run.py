@@ -257,7 +257,7 @@ def _folds_to_run(sessions: pd.DataFrame, recipe: Recipe) -> dict[int, pd.DataFr
 def _fingerprint(data: TrainingData, start: VoiceDisorderModel) -> str:
     """All but the recipe that shapes a fold's result."""
     clips = data.clips.table[["content", "part", "recording_type", "session", "source_speakers"]]
-    columns = ["session", "speaker", "corpus", "label", "fold"]
+    columns = ["session", "speaker", "corpus", "label", "fold", "age"]
     columns += [rating.column for rating in data.ratings.values()]
     labels = [problem.sessions.filter(columns).to_json() for problem in data.problems]
     return digest(clips.to_json(), labels, weights_digest(start.state_dict()))

@@ -13,7 +13,7 @@ from scipy.special import expit, logit
 from voice_disorder.model.batching import WindowFeatures
 from voice_disorder.model.experts import Expert, FeatureDistribution
 from voice_disorder.model.modeling import VoiceDisorderModel
-from voice_disorder.training.fitting.calibration import log_odds
+from voice_disorder.training.fitting.calibration import log_odds, lower_lone_vowels
 
 # Many speakers and far fewer axes, so that nobody's features can be recovered.
 MIN_SPEAKERS, MAX_AXES, SPEAKERS_PER_AXIS = 100, 40, 10
@@ -79,15 +79,13 @@ def keep_tolerance(
         return float(expit(np.quantile(_odds(model, after, kinds), 1 - reached / STAND_INS)))
 
     config, theirs = model.config, base.config.rules
-    sessions = [list(before), *([kind] for kind in before)] if before else []
+    # The vowel comes last, when the threshold is settled.
+    alone = [[kind] for kind in sorted(before, key=lambda kind: kind == "vowel")]
+    sessions = [list(before), *alone] if before else []
     for kinds in sessions:
         limit = matching(theirs.threshold, kinds)
-        if kinds == ["vowel"] and len(before) > 1 and config.threshold > 0.5:
-            # A lone vowel is drawn in, so that it need not raise the threshold for speech.
-            if limit > config.threshold:
-                weight = config.gate_weights.get("vowel_alone", 1.0)
-                shrinkage = float(logit(config.threshold) / logit(limit))
-                config.gate_weights["vowel_alone"] = weight * shrinkage
+        if kinds == ["vowel"] and len(before) > 1:
+            lower_lone_vowels(config, limit)  # so that it need not raise the threshold for speech
             continue
         config.threshold = max(config.threshold, limit)
         surely = matching(theirs.uncertain_band[1], kinds)

@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from voice_disorder.model.configuration import VoiceDisorderConfig
 from voice_disorder.model.experts import calibrated
-from voice_disorder.model.gates import decide
+from voice_disorder.model.gates import VOWEL_SHIFT, decide
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.training.fitting.heads import minimise
 from voice_disorder.training.recipe import Recipe
@@ -120,7 +120,9 @@ def refit_scores(model: VoiceDisorderModel, raw_logits: torch.Tensor, labels: np
             if config.expert_for(kind) == name:
                 config.gate_weights.pop(f"{kind}_alone", None)
         if config.expert_for("vowel") == name:
-            config.vowel_sure_below = None  # it was set for the scores that these replace
+            # These were set for the scores that are replaced here.
+            config.gate_weights.pop(VOWEL_SHIFT, None)
+            config.vowel_sure_below = None
         moved = True
     several = present.sum(dim=1) > 1
     if config.gate == "sum" and are_enough(several):
@@ -162,7 +164,8 @@ def tested_sensitivity(
     if quantiles is None:
         return None
     weight = config.gate_weights.get(f"{types}_alone", 1)
-    return float(np.mean(weight * np.array(quantiles) >= logit(threshold)))
+    shift = config.gate_weights.get(VOWEL_SHIFT, 0) if types == "vowel" else 0
+    return float(np.mean(weight * np.array(quantiles) + shift >= logit(threshold)))
 
 
 def flagged_shares(rate: float) -> tuple[float, float, float]:
@@ -174,7 +177,7 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
     """Place the threshold and the uncertain band among healthy sessions of left-out sources.
 
     Sessions with speech decide where there are any. A stranger's vowel alone says less, so its
-    logits are drawn in until it raises no more than `VOWEL_FACTOR` times the false alarms.
+    log odds are lowered until it raises no more than `VOWEL_FACTOR` times the false alarms.
     """
     config, (spoken, vowels) = model.config, _spoken_and_vowels(model.config, healthy)
 
@@ -185,13 +188,17 @@ def set_false_alarm_rate(model: VoiceDisorderModel, healthy: torch.Tensor, rate:
         exceeded_by(share, spoken if len(spoken) else vowels) for share in flagged_shares(rate)
     ]
     config.training["false_alarm_rate"] = rate
-    if points[1] <= config.threshold:
-        return  # the rate is a ceiling, not a quota to fill with healthy voices
-    config.sure_below, config.threshold, config.sure_above = points
+    if points[1] > config.threshold:  # the rate is a ceiling, not a quota to fill
+        config.sure_below, config.threshold, config.sure_above = points
     if len(spoken) and len(vowels):
-        alone = exceeded_by(min(VOWEL_FACTOR * rate, 0.5), vowels)
-        if alone > config.threshold:
-            config.gate_weights["vowel_alone"] = float(logit(config.threshold) / logit(alone))
+        lower_lone_vowels(config, exceeded_by(min(VOWEL_FACTOR * rate, 0.5), vowels))
+
+
+def lower_lone_vowels(config: VoiceDisorderConfig, score: float) -> None:
+    """Make a vowel alone need at least what gives it this score now, to reach the threshold."""
+    if score > config.threshold:
+        shift = float(logit(config.threshold) - logit(score))
+        config.gate_weights[VOWEL_SHIFT] = config.gate_weights.get(VOWEL_SHIFT, 0.0) + shift
 
 
 def limit_sure_healthy(

@@ -18,6 +18,7 @@ from transformers import set_seed
 
 from voice_disorder.corpora import assign_folds
 from voice_disorder.evaluation.metrics.screening import healthy_corpora
+from voice_disorder.model.experts import Expert
 from voice_disorder.model.modeling import VoiceDisorderModel
 from voice_disorder.model.network import FrameNetwork
 from voice_disorder.model.periodicity import Periodicity
@@ -47,6 +48,9 @@ logger = logging.getLogger(__name__)
 
 SCALER_DRAWS = 300
 MIN_CLIPS = 2  # to standardise an expert's features by
+# The teachers' share in each rating but the severity. They tell roughness from strain better than
+# the network does, but a device sways them, so they have no say in what decides the label.
+TEACHER_SHARE = 0.5
 
 
 @dataclass
@@ -54,6 +58,7 @@ class Trained:
     """One model's network, the sessions that each member did not hear, and the clips' vectors."""
 
     student: Student
+    teachers: list[VoiceDisorderModel]  # one for each member, if the model rates
     held_out: list[pd.DataFrame]
     vectors: torch.Tensor  # [clip, value], of the real clips
 
@@ -97,9 +102,9 @@ class NetworkFitter(Fitter):
         members = []
         for member, held_out in enumerate(trained.held_out):
             alone = fresh_copy(model, self.recipe)
-            _set_heads(alone, trained.student, [member], untaught)
+            _set_heads(alone, trained, [member], untaught)
             members.append((alone, held_out))
-        _set_heads(model, trained.student, range(len(members)), untaught)
+        _set_heads(model, trained, range(len(members)), untaught)
         if self.recipe.calibrate:
             self._calibrate(model, members, by_severity="severity" in model.config.ratings)
             strangers = list(self._strangers(members))
@@ -120,12 +125,10 @@ class NetworkFitter(Fitter):
         set_seed(recipe.seed)
         held_out = [self._held_out(speakers) for speakers in self.speaker_sets]
         plans = zip(progress(self.speaker_sets, "Teachers", "model"), held_out, strict=True)
-        students = Students(
-            [self._student(speakers, parts, examples) for speakers, parts in plans],
-            self.backbone,
-            experts,
-            settings,
-        ).to(self.start.device)
+        untrained, teachers = zip(
+            *(self._student(speakers, parts, examples) for speakers, parts in plans), strict=True
+        )
+        students = Students(untrained, self.backbone, experts, settings).to(self.start.device)
         count = SCALER_DRAWS + settings.steps * settings.batch_size
         rated = true_ratings(self.start, data, examples)
         pairs = draw_pairs(examples, rated, count, recipe.seed)
@@ -134,7 +137,7 @@ class NetworkFitter(Fitter):
         logger.info("Training the networks of %d models", len(held_out))
         train_students(students, draws, recipe, self.folder)
         vectors = self._vectors(students, np.flatnonzero(experts >= 0))
-        return list(map(Trained, students.students, held_out, vectors))
+        return list(map(Trained, students.students, teachers, held_out, vectors))
 
     def _held_out(self, speakers: set[str]) -> list[pd.DataFrame]:
         """For each member, the sessions that it is trained without."""
@@ -152,8 +155,9 @@ class NetworkFitter(Fitter):
 
     def _student(
         self, speakers: set[str], held_out: list[pd.DataFrame], examples: pd.DataFrame
-    ) -> Student:
-        data = self.data
+    ) -> tuple[Student, list[VoiceDisorderModel]]:
+        """An untrained network with its members' targets, and the teachers that these came from."""
+        data, teachers = self.data, []
         names = list(self.start.config.ratings) if self._has_ratings(speakers) else []
         shape = (len(data.clips.table), len(held_out))
         targets = Targets(
@@ -170,19 +174,19 @@ class NetworkFitter(Fitter):
             own = allowed[allowed.index.isin(examples.index)]
             at, severity = (own.index, member), None
             if names:
-                teacher = self._teacher_ratings(allowed, own)
-                taught = taught_ratings(self.start, data, own, teacher)
+                teachers.append(self._teacher(allowed))
+                taught = taught_ratings(self.start, data, own, self._rated_by(teachers[-1], own))
                 targets.ratings[at], targets.rating_weights[at] = taught
                 severity = taught[0][:, names.index("severity")] if "severity" in names else None
             targets.is_used[at] = True
             targets.label_weights[at] = label_weights(data, own, severity)
-        return Student(FrameNetwork(**self.shape), targets, len(self.start.experts), names)
+        return Student(
+            FrameNetwork(**self.shape), targets, len(self.start.experts), names
+        ), teachers
 
-    @torch.no_grad()
-    def _teacher_ratings(self, allowed: pd.DataFrame, rated: pd.DataFrame) -> np.ndarray:
-        """What linear heads that were fitted on `allowed` say of `rated`, as shares of a scale."""
+    def _teacher(self, allowed: pd.DataFrame) -> VoiceDisorderModel:
+        """A model whose linear raters were fitted on these examples."""
         teacher = fresh_copy(self.start, self.recipe)
-        shares = pd.DataFrame(np.nan, rated.index, list(teacher.config.ratings))
         # A hoarse copy has no rating, and its clear twin adds nothing to its source.
         allowed = allowed[allowed["origin"] != "synthetic"]
         for name, expert in teacher.experts.items():
@@ -193,7 +197,14 @@ class NetworkFitter(Fitter):
             heads.fit_scaler(expert, values, settings)
             rows, standard = allowed.loc[windows.clips], expert.standardise(values)
             fit_ratings(teacher, self.data, name, rows, standard, settings, anchored=False)
-            windows = self.cached[name].of(rated.index.to_numpy())
+        return teacher
+
+    @torch.no_grad()
+    def _rated_by(self, teacher: VoiceDisorderModel, examples: pd.DataFrame) -> np.ndarray:
+        """Its ratings as shares of their scales, [example, rating]."""
+        shares = pd.DataFrame(np.nan, examples.index, list(teacher.config.ratings))
+        for name, expert in teacher.experts.items():
+            windows = self.cached[name].of(examples.index.to_numpy())
             standard = expert.standardise(windows.values.to(teacher.device))
             shares.loc[windows.clips] = expert.rate(standard).cpu().numpy()
         return shares.to_numpy()
@@ -296,9 +307,10 @@ def _check_enough_speakers(data: TrainingData, speakers: set[str], members: int)
 
 @torch.no_grad()
 def _set_heads(
-    model: VoiceDisorderModel, student: Student, members: Sequence[int], untaught: Sequence[str]
+    model: VoiceDisorderModel, trained: Trained, members: Sequence[int], untaught: Sequence[str]
 ) -> None:
     """Make the model answer as the mean of these members. Untaught experts have no opinion."""
+    student = trained.student
     shares = student.head_biases.new_zeros(student.network.members)
     shares[list(members)] = 1 / len(members)
     count, size = student.rating_count, student.network.size
@@ -312,8 +324,24 @@ def _set_heads(
         if count:
             rated = weights[:count] * RATING_UNIT, (biases[:count] + 1) * RATING_UNIT
             _set_linear(expert.rater, *rated)
+            teachers = [trained.teachers[member].experts[name] for member in members]
+            _mix_in_teachers(expert, teachers, list(model.config.ratings))
         halves, row = weights.new_tensor([-0.5, 0.5]) * student.odds_factor, student.odds_output
         _set_linear(expert.classifier, halves[:, None] * weights[row], halves * biases[row])
+
+
+def _mix_in_teachers(expert: Expert, teachers: Sequence[Expert], names: Sequence[str]) -> None:
+    """Give the teachers' mean its `TEACHER_SHARE`. They read the features after the network's."""
+    rater, size = expert.rater, expert.summary.network_size
+    share = rater.bias.new_tensor([0 if name == "severity" else TEACHER_SHARE for name in names])
+    rater.weight *= 1 - share[:, None]
+    rater.bias *= 1 - share
+    for teacher in teachers:
+        # Each has standardised its features in its own way.
+        slopes = teacher.rater.weight * expert.feature_scale[size:] / teacher.feature_scale
+        at_mean = teacher.rate(teacher.standardise(expert.feature_mean[size:]))
+        rater.weight[:, size:] += slopes * share[:, None] / len(teachers)
+        rater.bias += at_mean * share / len(teachers)
 
 
 def _set_linear(head: torch.nn.Linear, weights: torch.Tensor, biases: torch.Tensor) -> None:
