@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from signals import MAKERS
 from transformers import pipeline
 
 from voice_disorder import VoiceDisorderConfig, VoiceDisorderFeatureExtractor, load_corpus
@@ -52,6 +53,22 @@ def test_it_is_what_its_recipe_describes():
     assert (config.gate, config.training["corpora"]) == (recipe.gate, CORPORA)
     extractor = VoiceDisorderFeatureExtractor.from_pretrained(DEFAULT_MODEL)
     assert extractor.vowel_window_s == recipe.vowel_window_s
+
+
+@pytest.mark.parametrize(
+    ("hoarseness", "types", "label", "score", "ratings"),
+    [
+        (0, ["sentence", "vowel"], "healthy", 0.131, [8.5, 0.0, 0.0, 0.0]),
+        (0.3, ["vowel"], "healthy", 0.04, [15.4, 15.9, 7.1, 12.1]),
+        (0.8, ["sentence", "vowel"], "pathological", 0.866, [28.8, 15.4, 11.9, 13.1]),
+    ],
+)
+def test_it_gives_the_answers_that_it_was_shipped_with(hoarseness, types, label, score, ratings):
+    voices = {kind: (16_000, MAKERS[kind](seed=1, hoarseness=hoarseness)) for kind in types}
+    answer = pipeline("voice-disorder")(voices)
+    assert answer["label"] == label
+    assert answer["scores"]["pathological"] == pytest.approx(score, abs=0.005)
+    assert [each["value"] for each in answer["ratings"].values()] == pytest.approx(ratings, abs=0.2)
 
 
 def test_the_demo_and_the_readmes_first_example_run_offline_and_quietly(tmp_path):

@@ -22,3 +22,9 @@ def test_a_released_format_gives_its_scores(version, clinic):
     assert list(answer["ratings"]) == list(expected.get("ratings", {}))
     for name, rating in answer["ratings"].items():
         assert rating == pytest.approx(expected["ratings"][name], abs=0.1)
+
+
+def test_a_released_model_keeps_its_digest():
+    """Reports of earlier visits are compared only if they name the same one."""
+    screen = pipeline("voice-disorder", model=str(SAVED / "format-1"))
+    assert screen.identity["digest"] == "e594ba64b29eb24c"

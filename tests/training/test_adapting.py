@@ -82,7 +82,7 @@ def test_a_new_type_leaves_the_ratings_to_the_experts_that_learnt_them(
 
 def test_a_number_is_learnt_while_the_backbone_is_held(misleading_clinic, tmp_path):
     corpus = load_corpus(misleading_clinic)
-    scores = [60.5 + 20 * (status == "pathological") for status in corpus["status"]]
+    scores = [60.5 + 20 * (int(name[8:]) % 2) + int(name[8:]) % 3 for name in corpus["speaker"]]
     settings = {"target": "vhi", "mode": "lora", "expert.steps": 4, "experts": ["sentence"]}
     rated = corpus.add_column("vhi", scores)
     metrics = train(rated, output=tmp_path, overrides=SETTINGS | settings, final_model=False)
