@@ -96,7 +96,7 @@ def test_each_section_shows_its_figures(config, metrics):
         assert "{value:.3f} ({low:.3f}–{high:.3f})".format(**estimate) in section(card, heading)
     assert card.split("### ")[1].startswith("Healthy speakers of a source that was left out")
     assert "| svd | 35–60 | 29 |" in section(card, "Sensitivity by the panel's severity")
-    assert "cannot be heard is mostly missed" in card and "so that 8% of healthy speakers" in card
+    assert "cannot be heard is mostly missed" in card and "at most 8% of healthy speakers" in card
     assert "| pink noise | 62 | 0 | 12.5% (5.0%–20.0%) |" in section(card, "Robustness")
     assert "assume that 50% of speakers" in section(card, "Limits")
     assert "Pützer" in section(card, "Data and licences")

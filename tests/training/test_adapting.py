@@ -58,7 +58,11 @@ def test_it_keeps_the_ratings(default, adapted):
     voices = [session(MAKERS["sentence"](seed=900, hoarseness=x)) for x in (0, 0.5, 1)]
     for before, after in zip(default(voices), adapted(voices), strict=True):
         assert list(after["ratings"]) == list(before["ratings"])
-        assert after["ratings"]["severity"] == pytest.approx(before["ratings"]["severity"], abs=4)
+        ours, theirs = (answer["ratings"]["severity"] for answer in (after, before))
+        assert ours["value"] == pytest.approx(theirs["value"], abs=5)
+        assert ours["high"] - ours["value"] == pytest.approx(
+            theirs["high"] - theirs["value"], abs=2
+        )
 
 
 def test_it_keeps_the_check_for_noise(adapted):

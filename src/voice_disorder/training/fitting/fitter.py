@@ -235,10 +235,12 @@ class Fitter:
         tested = clips.table[(clips.table["origin"] == "real") & clips.of_expert(name)]
         scored = Problem(problem.task, problem.sessions, [0])
         validation = self.data.examples(scored, tested[tested["speaker"].isin(held_out["speaker"])])
-        if not is_trained:
-            self._start_heads(model, name, problem, examples)
+        is_anchored = name in self.data.inherited and self._has_something_to_keep(name)
+        # Features that are held in place cannot make up for heads that know nothing of the task.
+        if not is_trained or (is_anchored and not self.base):
+            self._start_heads(model, name, problem, examples, keep_scaler=is_trained)
         tables = for_the_model(examples), for_the_model(validation)
-        if name in self.data.inherited and self._has_something_to_keep(name):
+        if is_anchored:
             inherited = [each for each in self.base_ratings if each not in self.data.ratings]
             anchored = partial(AnchoredTrainer, self.start, inherited)
             fine_tune(model, name, clips, *tables, self.recipe, folder, anchored)
@@ -250,9 +252,14 @@ class Fitter:
         return bool(self.base_ratings) or "max_distance" in self.start.config.experts[name]
 
     def _start_heads(
-        self, model: VoiceDisorderModel, name: str, problem: Problem, examples: pd.DataFrame
+        self,
+        model: VoiceDisorderModel,
+        name: str,
+        problem: Problem,
+        examples: pd.DataFrame,
+        keep_scaler: bool,
     ) -> None:
-        """Under heads that know nothing, the first steps would move the backbone at random."""
+        """Fit the heads on a sample, or the first steps would move the backbone at random."""
         settings = self.recipe.for_expert(name)
         shuffled = examples[examples["weight"] > 0].sample(frac=1, random_state=self.recipe.seed)
         # Of each class alike: one that the sample lacked would start out impossible.
@@ -260,7 +267,13 @@ class Fitter:
         sample = shuffled.loc[rank.index[:CLIPS_TO_START_HEADS]]
         sample["weight"] /= sample.groupby("label")["weight"].transform("sum")
         windows = self._features(model, name, sample.index.to_numpy())
-        square_length = fit_scaler_for_tuning(model.experts[name], windows.values)
+        expert = model.experts[name]
+        if keep_scaler:
+            square_length = float(
+                expert.standardise(windows.values.to(model.device)).square().sum(dim=1).mean()
+            )
+        else:
+            square_length = fit_scaler_for_tuning(expert, windows.values)
         if settings.head_first:
             # The penalties are meant for rows of length 1.
             penalties = {key: getattr(settings, key) * square_length for key in ("l2", "rating_l2")}
