@@ -138,6 +138,11 @@ def _detection(result: Result, say: Translator) -> Verdict:
         cause = say(SEE_WARNINGS)
         if low <= score <= high:
             cause = say("The score is too near the threshold to say either way.")
+            is_lone_vowel = (
+                list(answer["experts"]) == ["vowel"] and "sentence" in result.lacking_types
+            )
+            if is_lone_vowel and result.rules.vowel_sure_below and answer["label"] == HEALTHY:
+                cause = say("A vowel alone seldom rules out a disorder. Add a read sentence.")
         explanation = cause + " " + say("Record again in a quiet room, or have the voice examined.")
     elif answer["label"] == PATHOLOGICAL:
         outcome, headline = PATHOLOGICAL, say("Signs of a voice disorder")
